@@ -1,0 +1,59 @@
+PYTHON ?= python3
+BIN := .venv/bin
+VENV := .venv/.installed
+# Checks against public captures are chosen only where the captures are.
+CAPTURES := $(if $(ECOACCEL_CAPTURES),, and not captures)
+
+.PHONY: demo lint test test-system test-release test-gpu image image-slim lock schema clean
+
+demo: $(VENV)
+	$(BIN)/python scripts/demo.py build/demo
+
+lint: $(VENV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: $(VENV)
+	$(BIN)/pytest -n 2 -m "not system and not gpu$(CAPTURES)"
+
+test-system: build/.test-packages image image-slim
+	$(BIN)/pytest -n 2 -m "system and not release$(CAPTURES)"
+
+test-release: build/.test-packages image image-slim
+	$(BIN)/pytest -n 2 -m "system$(CAPTURES)"
+
+test-gpu: $(VENV)
+	$(BIN)/pip install -qq --require-hashes -r requirements/cuda12.txt
+	$(BIN)/pytest -m gpu
+
+image: $(VENV) build/.image-packages
+	$(BIN)/python image/build.py
+
+image-slim: $(VENV) build/.image-packages
+	$(BIN)/python image/build.py --slim
+
+schema: $(VENV)
+	$(BIN)/python -m ecoaccel.record.schema > docs/record.schema.json
+
+# Needs uv on PATH.
+LOCK := uv pip compile --quiet --generate-hashes --no-header --no-annotate --universal --python-version 3.11 pyproject.toml
+lock:
+	$(LOCK) --extra nvidia --extra collector --group dev -o requirements/dev.txt
+	$(LOCK) --extra nvidia -c requirements/dev.txt -o requirements/agent.txt
+	$(LOCK) --extra cuda12 -c requirements/dev.txt -o requirements/cuda12.txt
+
+clean:
+	rm -rf .venv build dist mkosi.output
+
+$(VENV): pyproject.toml requirements/dev.txt
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "EcoAccel needs Python 3.11 or later")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -qq --require-hashes -r requirements/dev.txt
+	$(BIN)/pip install -qq --no-deps --no-build-isolation --editable .
+	touch $@
+
+build/.%-packages: requirements/debian-%.txt
+	scripts/install-packages $<
+	mkdir -p build && touch $@

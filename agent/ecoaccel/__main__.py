@@ -1,0 +1,3 @@
+from ecoaccel.cli import main
+
+main(prog_name="ecoaccel")

@@ -1,0 +1,1 @@
+"""Health, life and carbon, as pure functions of the evidence."""

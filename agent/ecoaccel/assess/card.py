@@ -1,0 +1,125 @@
+"""A card's verdict, health and carbon."""
+
+from msgspec.structs import replace
+
+from ecoaccel.assess import carbon, findings, scores
+from ecoaccel.assess.ageing import History, remaining_life
+from ecoaccel.assess.scores import Scores
+from ecoaccel.record.accelerator import Accelerator, Carbon, Grade, Health
+from ecoaccel.record.base import Verdict
+from ecoaccel.record.policy import Policy
+
+_VERDICTS: dict[Grade | None, Verdict] = {None: "incomplete", "recycle": "fail"}
+
+
+def assess_card(
+    card: Accelerator, history: History, policy: Policy, declared_kg: float | None, chassis_overheats: bool
+) -> Accelerator:
+    failures = list(findings.hard_failures(card, policy))
+    doubts = [*findings.reasons_to_retest(card, chassis_overheats), *findings.missing_evidence(card, policy)]
+    age = history.equivalent_years(policy)
+    found = _scores(card, age, policy)
+    # A retest could mend the clock and the throughput, but not the memory.
+    best = Scores(1 if found.memory is None else found.memory, 1, found.thermal, 1).health_index(policy)
+    weaknesses = _weak_references(card, policy)
+
+    index: float | None
+    if failures:
+        index, reasons = 0.0, failures
+    elif doubts and best >= policy.grade_c:
+        index, reasons = None, doubts
+    else:
+        index = round(best if doubts else found.health_index(policy), 2)
+        reasons = [_why_recycled(index, found, policy)] if index < policy.grade_c else []
+    grade = None if index is None else scores.grade_for(index, policy)
+    provisional = bool(weaknesses) and grade in ("A", "B", "C")
+    ages = history.equivalent_years_range(policy)
+    has_life = not failures
+    health = Health(
+        index=index,
+        grade="B" if provisional and grade == "A" else grade,
+        provisional=provisional,
+        best_index=round(best, 2) if index is None else None,
+        **{name: None if score is None else round(score, 4) for name, score in found._asdict().items()},
+        remaining_life_years=round(remaining_life(age, policy), 3) if has_life else None,
+        remaining_life_range=_span([remaining_life(t, policy) for t in ages]) if ages and has_life else None,
+        equivalent_years=round(age, 3),
+        powered_years=history.years,
+        service_temperature_c=history.temperature_c,
+        healthy_tflops=scores.healthy_tflops(card, policy),
+    )
+    return replace(
+        card,
+        verdict=_VERDICTS.get(grade, "pass"),
+        reasons=tuple(reasons),
+        notes=(*(weaknesses if provisional else ()), *findings.notes_on(card)),
+        memory_verdict=findings.memory_verdict(card, policy),
+        health=health,
+        carbon=_carbon(card, found if grade in ("A", "B", "C") else None, history, declared_kg, policy),
+    )
+
+
+def _scores(card: Accelerator, age: float, policy: Policy) -> Scores:
+    errors = scores.memory_errors(card, policy)
+    memory = None if errors is None else scores.memory_score(errors, policy)
+    if card.memory_overwrite and card.memory_overwrite.wrong_words:
+        memory = 0
+    elif card.memory_overwrite and memory is None:
+        memory = 1
+    clock = compute = None
+    peak = card.load.probe_clock_mhz.number if card.load else None
+    if peak is not None and card.catalogue and card.catalogue.boost_mhz:
+        clock = scores.clock_score(peak / card.catalogue.boost_mhz, policy)
+    if findings.wrong_products(card):
+        compute = 0.0
+    elif card.gemm and (healthy := scores.healthy_tflops(card, policy)):
+        compute = scores.compute_score(card.gemm.tflops / healthy.value, healthy.assumed, policy)
+    return Scores(memory, clock, scores.thermal_score(age, policy), compute)
+
+
+def _weak_references(card: Accelerator, policy: Policy) -> list[str]:
+    weaknesses = []
+    healthy = scores.healthy_tflops(card, policy)
+    if healthy is None:
+        weaknesses.append("there is no healthy throughput to compare with")
+    elif healthy.assumed:
+        weaknesses.append("the healthy throughput is an estimate")
+    if scores.memory_errors(card, policy) is None:
+        weaknesses.append("the card keeps no record of memory errors")
+    return [f"Provisional, so B at best: {' and '.join(weaknesses)}."] if weaknesses else []
+
+
+def _why_recycled(index: float, found: Scores, policy: Policy) -> str:
+    score, name = min((score, name) for name, score in found._asdict().items() if score is not None)
+    return f"The health index is {index:.1f}, under {policy.grade_c:g}; its weakest part is {name}, at {score:.2f}."
+
+
+def _carbon(
+    card: Accelerator, passed: Scores | None, history: History, declared_kg: float | None, policy: Policy
+) -> Carbon:
+    mass, source, spread = carbon.embodied(card.catalogue, declared_kg, policy)
+    healthy = scores.healthy_tflops(card, policy)
+    tflops = card.gemm.tflops if card.gemm and passed else healthy.value if healthy else None
+    break_even = carbon.break_even(tflops, card.catalogue.tdp_w if card.catalogue else None, policy)
+    if mass is None:
+        return Carbon(embodied_source=source, break_even_g_per_kwh=break_even)
+
+    def avoided_at(age: float) -> float:
+        if passed is None:
+            return 0.0
+        index = round(passed._replace(thermal=scores.thermal_score(age, policy)).health_index(policy), 2)
+        return carbon.avoided(mass, carbon.life_share(age, policy), index, policy)
+
+    ages = history.equivalent_years_range(policy)
+    return Carbon(
+        embodied_kg=round(mass, 2),
+        embodied_source=source,
+        embodied_range=_span([mass * (1 - spread), mass * (1 + spread)]) if spread else None,
+        avoided_kg=round(avoided_at(history.equivalent_years(policy)), 2),
+        avoided_range=_span([avoided_at(age) for age in ages]) if ages and passed else None,
+        break_even_g_per_kwh=break_even,
+    )
+
+
+def _span(values: list[float]) -> tuple[float, float]:
+    return round(min(values), 2), round(max(values), 2)

@@ -1,0 +1,154 @@
+"""What the evidence says about a card, apart from its scores."""
+
+from collections.abc import Iterator
+
+from ecoaccel.assess.scores import highest_count
+from ecoaccel.record.accelerator import Accelerator
+from ecoaccel.record.base import Verdict
+from ecoaccel.record.policy import Policy
+from ecoaccel.record.reading import TELEMETRY, WEAR_COUNTERS
+
+_LOST_XID = 79
+_UNCORRECTABLE_XIDS = {48, 64, 94, 95, 140, 171, 172}
+_THERMAL = ("software_thermal", "hardware_thermal")
+# Without one of these, a fault or a reason to retest could go unseen.
+_MUST_NOT_FAIL = (
+    *(name for name in WEAR_COUNTERS if name != "pcie_replays"),
+    *("inforom_valid", "ecc_enabled", "mig_enabled", "memory_total_bytes", "temperature_c", "clock_mhz"),
+    *("power_limit_w", "default_power_limit_w", "throttle_reasons", "pcie_width", "pcie_max_width"),
+)
+_TABLES = {
+    "remapped_rows": ("remapped_rows_uncorrectable", "remap_failure", "ecc_uncorrectable"),
+    "retired_pages": ("retired_pages_uncorrectable", "ecc_uncorrectable"),
+}
+_PROBLEMS = {
+    "no_driver": "No driver has taken the card ({}). Boot an image whose driver supports it.",
+    "unsupported": "The card was not tested: {}.",
+    "driver": "The driver could not reach the card: {}.",
+    "engine": "The tests could not run: {}.",
+    "crashed": "The card's test process crashed ({}). Power-cycle the server and retest.",
+    "timed_out": "The card stopped answering ({}). Power-cycle the server and retest.",
+    "skipped": "The tests did not run: {}.",
+}
+
+
+def hard_failures(card: Accelerator, policy: Policy) -> Iterator[str]:
+    """Faults of the card itself, whatever its scores."""
+    xids = {xid.code for xid in card.xids if xid.during_test}
+    unreachable = card.gemm is None and any(xid.code == _LOST_XID for xid in card.xids)
+    if _LOST_XID in xids or unreachable or any(problem.kind == "lost" for problem in card.problems):
+        yield "The card has fallen off the PCI bus."
+    if highest_count(card, "remap_failure"):
+        yield "The row-remap failure flag is set."
+    if highest_count(card, "sram_threshold_exceeded"):
+        yield "The SRAM error threshold flag is set."
+    if (pages := highest_count(card, "retired_pages") or 0) >= policy.retired_page_limit:
+        yield f"{pages:.0f} memory pages are retired; the limit is {policy.retired_page_limit}."
+    if card.reading("inforom_valid").value is False:
+        yield "The InfoROM is corrupt."
+    counters = ("ecc_uncorrectable", "ecc_uncorrectable_volatile", "sram_uncorrectable")
+    if xids & _UNCORRECTABLE_XIDS or any(gained(card, name) for name in counters):
+        yield "An uncorrectable memory error occurred during the test."
+    if wrong_products(card):
+        yield f"The GEMM test gave wrong results ({wrong_products(card):,} found)."
+    if card.memory_overwrite and card.memory_overwrite.wrong_words:
+        yield f"The memory test read back wrong values ({card.memory_overwrite.wrong_words:,} found)."
+
+
+def reasons_to_retest(card: Accelerator, chassis_overheats: bool) -> Iterator[str]:
+    """Conditions that are not wear, but would be mistaken for it."""
+    limit, default = (card.reading(name).number for name in ("power_limit_w", "default_power_limit_w"))
+    if limit is not None and default is not None and limit < default - 1:
+        yield f"The power limit is lowered to {limit:g} of {default:g} W. Restore it and retest."
+    if "power_brake" in throttle_reasons(card):
+        yield "The server is applying the power brake. Check its power supplies and retest."
+    if chassis_overheats:
+        yield "Every card in the server slowed down for heat. Check fans, lid and airflow, and retest."
+    if card.reading("mig_enabled").value:
+        yield "MIG is on. Turn it off (nvidia-smi -mig 0) and retest."
+    if any(highest_count(card, name) for name in ("remap_pending", "retirement_pending", "repair_pending")):
+        yield "A memory remap or repair is pending. Reset the card or reboot, and retest."
+    if card.reading("compute_processes").value:
+        yield "Another process is using the card. End it and retest."
+    lanes = card.load.pcie_width.number if card.load else None
+    most = card.reading("pcie_max_width").number
+    if lanes and most and lanes < most:
+        yield f"The PCIe link ran at x{lanes:g} of x{most:g}. Reseat the card or try another slot, and retest."
+    if codes := sorted({xid.code for xid in card.xids if xid.during_test} - _UNCORRECTABLE_XIDS - {_LOST_XID}):
+        yield f"The driver reported Xid {', '.join(map(str, codes))} during the test. Power-cycle and retest."
+
+
+def missing_evidence(card: Accelerator, policy: Policy) -> Iterator[str]:
+    """Why the card cannot be graded."""
+    if card.problems:
+        yield from (_PROBLEMS[p.kind].format(p.detail.rstrip(".")) for p in card.problems if p.kind != "lost")
+    elif not (card.gemm and card.gemm.products and card.load and card.memory_overwrite and card.telemetry_after):
+        yield "The tests did not finish. Retest."
+    if card.memory_overwrite and not _covers_enough(card, policy):
+        share = card.memory_overwrite.bytes_verified / card.memory_overwrite.bytes_total
+        yield f"Only {share:.0%} of the memory could be tested. Free the rest and retest."
+    if card.load and card.load.probe_clock_mhz.value is None and card.catalogue:
+        yield "The core clock could not be read under load. Retest."
+    if unread := _failed_reads(card):
+        labels = "; ".join(TELEMETRY[name].label for name in unread)
+        yield f"Readings that this card should give failed ({labels}): {next(iter(unread.values()))}."
+
+
+def notes_on(card: Accelerator) -> Iterator[str]:
+    if card.catalogue is None:
+        yield "This model is not in the catalogue, so its clock and throughput have no reference."
+    if card.reading("ecc_enabled").value is False:
+        yield "ECC is off, so the card has not been counting memory errors."
+    if overheats(card):
+        yield "The card slowed down for heat during the test."
+    if corrected := gained(card, "ecc_correctable_volatile"):
+        yield f"ECC corrected {corrected:,.0f} errors during the test."
+    if replays := gained(card, "pcie_replays"):
+        yield f"The PCIe link replayed {replays:,.0f} packets during the test."
+    if earlier := sorted({xid.code for xid in card.xids if not xid.during_test}):
+        yield f"The driver had reported Xid {', '.join(map(str, earlier))} before the test."
+
+
+def memory_verdict(card: Accelerator, policy: Policy) -> Verdict:
+    if card.memory_overwrite and card.memory_overwrite.wrong_words:
+        return "fail"
+    return "pass" if _covers_enough(card, policy) else "incomplete"
+
+
+def overheats(card: Accelerator) -> bool:
+    return bool(card.load and any(reason in card.load.throttled for reason in _THERMAL))
+
+
+def throttle_reasons(card: Accelerator) -> set[str]:
+    at_rest = str(card.reading("throttle_reasons").value or "").split(", ")
+    return {*at_rest, *(card.load.throttled if card.load else ())}
+
+
+def wrong_products(card: Accelerator) -> int:
+    gemm = card.gemm
+    return gemm.known_answer_wrong + gemm.spot_check_wrong + gemm.repeat_wrong if gemm else 0
+
+
+def gained(card: Accelerator, name: str) -> float:
+    before = card.reading(name).number
+    return 0 if before is None else (highest_count(card, name) or 0) - before
+
+
+def _covers_enough(card: Accelerator, policy: Policy) -> bool:
+    done = card.memory_overwrite
+    return bool(done and 0 < done.bytes_total * policy.least_memory_share <= done.bytes_verified)
+
+
+def _failed_reads(card: Accelerator) -> dict[str, str | None]:
+    unread = {}
+    for name in _MUST_NOT_FAIL:
+        before, after = card.reading(name), card.telemetry_after.get(name)
+        if before.failed:
+            unread[name] = before.reason
+        elif after and (after.failed or (after.value is None and before.value is not None)):
+            unread[name] = after.reason
+    hidden = card.reading("mig_enabled").value or card.reading("ecc_enabled").value is False
+    if card.gemm and card.catalogue and card.catalogue.wear_table and not hidden:
+        expected = _TABLES[card.catalogue.wear_table]
+        unread |= {name: card.reading(name).reason for name in expected if card.reading(name).value is None}
+    return unread

@@ -1,0 +1,86 @@
+"""The four sub-scores and the index that they make."""
+
+import math
+from typing import NamedTuple
+
+from ecoaccel.assess.ageing import survival
+from ecoaccel.record.accelerator import Accelerator, Grade, Input
+from ecoaccel.record.policy import Policy
+
+
+class Scores(NamedTuple):
+    """None is a sub-score with nothing to judge by; the other weights are then scaled up."""
+
+    memory: float | None
+    clock: float | None
+    thermal: float | None
+    compute: float | None
+
+    def health_index(self, policy: Policy) -> float:
+        weights = (policy.memory_weight, policy.clock_weight, policy.thermal_weight, policy.compute_weight)
+        known = [(score, weight) for score, weight in zip(self, weights, strict=True) if score is not None]
+        total = sum(weight for _, weight in known)
+        return 100 * math.prod(math.pow(score, weight / total) for score, weight in known)
+
+
+def grade_for(index: float, policy: Policy) -> Grade:
+    if index >= policy.grade_a:
+        return "A"
+    if index >= policy.grade_b:
+        return "B"
+    return "C" if index >= policy.grade_c else "recycle"
+
+
+def highest_count(card: Accelerator, name: str) -> float | None:
+    """A wear counter or flag at its worst, before or after the tests."""
+    readings = (card.telemetry.get(name), card.telemetry_after.get(name))
+    return max((r.number for r in readings if r and r.number is not None), default=None)
+
+
+def memory_errors(card: Accelerator, policy: Policy) -> float | None:
+    """The weighted count of lasting memory faults, or None for a card that keeps no record of them."""
+    rows = highest_count(card, "remapped_rows_uncorrectable")
+    pages = highest_count(card, "retired_pages_uncorrectable")
+    if rows is None and pages is None:
+        return highest_count(card, "ecc_uncorrectable")
+    uncorrectable = (rows or 0) + (pages or 0)
+    correctable_pages = max((highest_count(card, "retired_pages") or 0) - (pages or 0), 0)
+    correctable = (highest_count(card, "remapped_rows_correctable") or 0) + correctable_pages
+    sram = highest_count(card, "sram_uncorrectable") or 0
+    return uncorrectable + correctable * policy.correctable_weight + sram * policy.sram_weight
+
+
+def memory_score(errors: float, policy: Policy) -> float:
+    return math.pow(2, -errors / policy.memory_halving_errors)
+
+
+def clock_score(share_of_boost: float, policy: Policy) -> float:
+    return _clamp((share_of_boost - policy.clock_floor) / policy.clock_span)
+
+
+def thermal_score(equivalent_years: float, policy: Policy) -> float:
+    return (1 + survival(equivalent_years, policy)) / 2
+
+
+def compute_score(share_of_healthy: float, estimated: bool, policy: Policy) -> float:
+    score = _clamp((share_of_healthy - policy.compute_floor) / policy.compute_span)
+    return max(score, policy.least_compute_score_by_estimate) if estimated else score
+
+
+def healthy_tflops(card: Accelerator, policy: Policy) -> Input | None:
+    model = card.catalogue
+    if model and model.sustained_tflops:
+        return Input(model.sustained_tflops, "a published sustained measurement")
+    if not model or not model.datasheet_tflops:
+        return None
+    if model.name.startswith("Instinct"):
+        share = policy.instinct_estimate_share
+    elif model.tdp_w and model.tdp_w < policy.low_power_w:
+        share = policy.low_power_estimate_share
+    else:
+        share = policy.estimate_share
+    return Input(round(model.datasheet_tflops * share, 3), f"an estimate: {share:g} of the datasheet", assumed=True)
+
+
+def _clamp(value: float) -> float:
+    return min(max(value, 0.0), 1.0)

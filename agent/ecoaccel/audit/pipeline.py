@@ -1,0 +1,96 @@
+"""Examines every device of a server at once, and makes the record."""
+
+import functools
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ecoaccel import __version__
+from ecoaccel.assess.server import assess_server
+from ecoaccel.audit.card_examination import CardExamination
+from ecoaccel.audit.drive_examination import examine_drive
+from ecoaccel.audit.events import Progress, Watcher
+from ecoaccel.evidence.server import CardAccess, Server
+from ecoaccel.hardware.sysfs import attribute
+from ecoaccel.job.job import Job
+from ecoaccel.process.workers import Ended, Send, Task, Workers
+from ecoaccel.record.accelerator import Accelerator, Problem
+from ecoaccel.record.drive import Drive
+from ecoaccel.record.record import Record, Tool, now
+from ecoaccel.record.text import printable
+
+_IMAGE_HASH = Path("/run/ecoaccel-boot/root.sha256")
+
+
+def run_audit(server: Server, job: Job, watch: Watcher, meanwhile: Callable[[], object] = lambda: None) -> Record:
+    """`meanwhile` runs once the devices are at work: the place to load slow libraries."""
+    started_at = now()
+    seconds = job.policy.quick_seconds if job.mode == "quick" else job.policy.full_seconds
+    cards = [slot.card for slot in server.cards]
+    drives = [slot.drive for slot in server.drives]
+    card_tasks = {
+        index: _card_task(slot.card, slot.access, job, seconds)
+        for index, slot in enumerate(server.cards)
+        if slot.access
+    }
+    drive_tasks = [
+        Task(functools.partial(examine_drive, slot), job.policy.drive_stall_seconds, renewed=True)
+        for slot in server.drives
+    ]
+    card_of_task = list(card_tasks)
+    with Workers([*card_tasks.values(), *drive_tasks]) as workers:
+        meanwhile()
+        for task, message in workers.messages():
+            if isinstance(message, Progress):
+                watch(message)
+            elif task < len(card_of_task):
+                index = card_of_task[task]
+                cards[index] = updated_card(cards[index], message)
+            else:
+                index = task - len(card_of_task)
+                drives[index] = _updated_drive(drives[index], message)
+    record = Record(
+        schema="ecoaccel/1",
+        id=str(uuid.uuid4()),
+        evidence=server.evidence,
+        origin=server.origin,
+        verdict="incomplete",
+        hardware_verdict="incomplete",
+        data_verdict="incomplete",
+        notes=server.notes,
+        started_at=started_at,
+        finished_at=now(),
+        tool=Tool(version=__version__, image_sha256=attribute(_IMAGE_HASH)),
+        host=server.host,
+        job=job.facts(),
+        policy=job.policy,
+        accelerators=tuple(slot.afterwards(card) for slot, card in zip(server.cards, cards, strict=True)),
+        drives=tuple(drives),
+        excluded_drives=server.excluded_drives,
+        not_examined=server.not_examined,
+    )
+    return assess_server(record)
+
+
+def _card_task(card: Accelerator, access: CardAccess, job: Job, gemm_seconds: float) -> Task:
+    def work(send: Send) -> None:
+        CardExamination(card, access, gemm_seconds, send).run()
+
+    allowance = job.policy.card_deadline_seconds
+    return Task(work, min(allowance, access.deadline_s or allowance) + gemm_seconds)
+
+
+def updated_card(card: Accelerator, message: object) -> Accelerator:
+    if isinstance(message, Ended) and message.how != "finished":
+        return replace(card, problems=(*card.problems, Problem(message.how, printable(message.detail))))
+    return message if isinstance(message, Accelerator) else card
+
+
+def _updated_drive(drive: Drive, message: object) -> Drive:
+    if isinstance(message, Ended) and message.how != "finished":
+        reason = f"Work on the drive stopped short ({printable(message.detail)}). Power-cycle the server and retry."
+        verdict = "fail" if drive.verdict == "fail" else "incomplete"
+        return replace(drive, verdict=verdict, level=None, technique=None, reasons=(*drive.reasons, reason))
+    return message if isinstance(message, Drive) else drive

@@ -1,0 +1,1 @@
+"""Keys, envelope, PDF, receipts and their verification."""

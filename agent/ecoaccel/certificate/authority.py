@@ -1,0 +1,52 @@
+"""A site's authority, kept in a folder."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from ecoaccel.certificate.keys import Role, Signer, Subject, chain_pem, parse_certificates, self_signed
+from ecoaccel.errors import InputError
+from ecoaccel.files import read_text, write_durably
+from ecoaccel.record.record import now
+
+CERTIFICATE_FILE, KEY_FILE = "ca.pem", "ca.key"
+
+_LIFE = timedelta(days=365 * 50)
+
+
+def create_authority(folder: Path, site: str | None = None) -> Signer:
+    if any((folder / name).exists() for name in (CERTIFICATE_FILE, KEY_FILE)):
+        raise InputError(f"{folder} already holds an authority. It is left as it is; name another folder.")
+    authority = self_signed(Subject(Role.AUTHORITY, site), now(), _LIFE)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_durably(folder / KEY_FILE, authority.key_pem(), mode=0o600)
+        write_durably(folder / CERTIFICATE_FILE, chain_pem(authority.chain).encode())
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}.") from None
+    return authority
+
+
+def load_authority(folder: Path) -> Signer:
+    if not (folder / KEY_FILE).exists():
+        raise InputError(f"{folder} holds no {KEY_FILE}. Make an authority with `ecoaccel keygen DIR`.")
+    return load_signer(folder / KEY_FILE, folder / CERTIFICATE_FILE)
+
+
+def load_signer(key_file: Path, chain_file: Path) -> Signer:
+    chain = read_certificates(chain_file)
+    try:
+        key = serialization.load_pem_private_key(read_text(key_file, limit_mib=1).encode(), None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        raise InputError(f"{key_file} is not an unencrypted PEM private key.") from None
+    if not isinstance(key, ec.EllipticCurvePrivateKey) or key.public_key() != chain[0].public_key():
+        raise InputError(f"{key_file} is not the key of {chain_file}.")
+    return Signer(key, chain)
+
+
+def read_certificates(path: Path) -> tuple[x509.Certificate, ...]:
+    return parse_certificates(read_text(path, limit_mib=1), str(path))

@@ -1,0 +1,51 @@
+"""Turns a record into a certificate: a signed envelope, and a signed PDF that carries it."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from ecoaccel.certificate.dsse import seal
+from ecoaccel.certificate.keys import RUN_KEY_LIFE, Role, Signer, Subject, self_signed
+from ecoaccel.certificate.statement import PAYLOAD_TYPE, statement_of
+from ecoaccel.record.record import Record
+
+
+@dataclass(frozen=True)
+class Certificate:
+    record: Record
+    envelope: bytes
+    pdf: bytes
+
+    @property
+    def stem(self) -> str:
+        """A file name that is safe on FAT, and that no other audit shares."""
+        serial = re.sub(r"[^A-Za-z0-9]+", "-", self.record.host.serial or "").strip("-")[:40] or "server"
+        label = "" if self.record.evidence == "measured" else f"{self.record.evidence.upper()}_"
+        return f"{label}{serial}_{self.record.finished_at:%Y%m%dT%H%M%SZ}_{self.record.id[:8]}"
+
+
+def run_signer(record: Record, issuer: Signer | None, at: datetime) -> Signer:
+    """A new key for this run alone, under the issuer or else self-signed."""
+    subject = Subject(Role.AUDIT, lot=record.job.lot, server_serial=record.host.serial)
+    return issuer.new_signer(subject, at, RUN_KEY_LIFE) if issuer else self_signed(subject, at, RUN_KEY_LIFE)
+
+
+def load_pdf_libraries() -> None:
+    """They take longer to load than to use, so an audit loads them while the cards work."""
+    from ecoaccel.certificate.pdf import document, sealing, sheet  # noqa: F401
+
+    sheet.load_fonts()
+
+
+def issue_certificate(record: Record, signer: Signer, at: datetime) -> Certificate:
+    from ecoaccel.certificate.pdf.document import render
+    from ecoaccel.certificate.pdf.sealing import seal_pdf
+
+    record = replace(record, signed_at=at)
+    payload = statement_of(record)
+    envelope = seal(payload, PAYLOAD_TYPE, signer)
+    pages = render(record, hashlib.sha256(payload).hexdigest(), signer.chain)
+    return Certificate(record, envelope, seal_pdf(pages, envelope, signer))

@@ -1,0 +1,137 @@
+"""A page for each card: its scores, its test and its readings."""
+
+from collections import defaultdict
+
+from ecoaccel.certificate.pdf.figures import draw_scores, draw_trace
+from ecoaccel.certificate.pdf.sheet import LABEL, SMALL, VERDICT_COLOURS, Cell, Sheet, Style
+from ecoaccel.record.accelerator import Accelerator, Gemm, Input, Load
+from ecoaccel.record.reading import TELEMETRY
+from ecoaccel.record.wording import figure, grade_text, reading_text
+
+Facts = list[tuple[str, Cell]]
+
+
+def draw_card(sheet: Sheet, card: Accelerator) -> None:
+    sheet.new_page()
+    sheet.paragraph(
+        f"{card.model or 'Unknown card'} at {card.pci_address or 'an unknown address'}",
+        Style(13, True),
+        gap=1,
+    )
+    identity = {"Serial": card.serial, "UUID": card.uuid, "Part": card.part_number, "PCI id": card.pci_id}
+    identity |= {
+        "Driver": card.driver,
+        "VBIOS": card.firmware.get("vbios"),
+        "InfoROM": card.firmware.get("inforom"),
+    }
+    sheet.paragraph(" · ".join(f"{label} {value}" for label, value in identity.items() if value), LABEL, gap=6)
+    sheet.paragraph(_headline(card), Style(10.5, bold=True, colour=VERDICT_COLOURS[card.verdict]), gap=2)
+    for sentence in (*card.reasons, *card.notes):
+        sheet.paragraph(sentence, gap=1)
+    sheet.y -= 4
+    draw_scores(sheet, card.health)
+    if card.gemm:
+        sheet.heading("Under load")
+        if card.load:
+            draw_trace(sheet, card.load.trace)
+        sheet.facts(_gemm_facts(card, card.gemm) + (_load_facts(card.load) if card.load else []), label_share=0.36)
+    _draw_memory(sheet, card)
+    sheet.heading("Life, carbon and assumptions")
+    sheet.facts(_assumptions(card), label_share=0.36)
+    _draw_readings(sheet, card)
+
+
+def _headline(card: Accelerator) -> str:
+    health = card.health
+    if health.index is not None:
+        return f"{card.verdict.upper()}: grade {grade_text(health)}, health index {health.index:.1f}"
+    return f"{card.verdict.upper()}: ungraded; the best index that it could still reach is {health.best_index or 0:.1f}"
+
+
+def _gemm_facts(card: Accelerator, gemm: Gemm) -> Facts:
+    speed = f"{figure(gemm.tflops)} TFLOPS"
+    if healthy := card.health.healthy_tflops:
+        speed += f", {gemm.tflops / healthy.value:.0%} of a healthy card"
+    if card.catalogue and card.catalogue.datasheet_tflops:
+        speed += f", {gemm.tflops / card.catalogue.datasheet_tflops:.0%} of the datasheet"
+    return [
+        ("Throughput", speed),
+        ("GEMM", f"{gemm.products:,} products of size {gemm.size}, {gemm.dtype}, in {gemm.seconds:.2f} s"),
+        ("Engine", gemm.engine),
+        ("Known answer", f"{gemm.known_answer_wrong:,} wrong of {gemm.known_answer_elements:,}"),
+        ("Host's spot check", f"{gemm.spot_check_wrong:,} wrong of {gemm.spot_check_elements:,}"),
+        ("Bit-exact repeats", f"{gemm.repeat_wrong:,} wrong of {gemm.repeat_words:,} words"),
+    ]
+
+
+def _load_facts(load: Load) -> Facts:
+    ripple = reading_text(load.power_ripple)
+    if load.power_ripple.value is not None:
+        ripple += f" standard deviation, sampled at {reading_text(load.sampling_rate)}"
+    retention = load.clock_retention.number
+    kept = "" if retention is None else f", {retention:.0%} of {reading_text(load.probe_clock_mhz)} at light load"
+    throttled = ", ".join(f"{reason.replace('_', ' ')} {share:.0%}" for reason, share in load.throttled.items())
+    return [
+        ("Clock", reading_text(load.clock_mhz) + kept),
+        ("Power ripple", ripple),
+        ("Temperature rise", reading_text(load.temperature_slope)),
+        ("Throttled by", throttled or "nothing"),
+        ("PCIe lanes", reading_text(load.pcie_width)),
+        ("Voltage droop", reading_text(load.voltage_droop)),
+    ]
+
+
+def _draw_memory(sheet: Sheet, card: Accelerator) -> None:
+    sheet.heading("Memory overwrite")
+    if not (done := card.memory_overwrite):
+        sheet.paragraph("The card's memory was not overwritten.")
+        return
+    sheet.paragraph(
+        f"{done.bytes_verified:,} of {done.bytes_total:,} bytes were overwritten and read back with each pattern "
+        f"({', '.join(done.patterns)}), with {done.wrong_words:,} mismatches. Left untouched: "
+        f"{'; '.join(done.untouched)}. The memory is volatile; removal of power is attested separately."
+    )
+
+
+def _assumptions(card: Accelerator) -> Facts:
+    health, carbon = card.health, card.carbon
+
+    def given(value: Input | None, unit: str) -> str:
+        return f"{figure(value.value)} {unit} ({value.source})" if value else "no reference"
+
+    def ranged(value: float | None, span: tuple[float, float] | None, unit: str) -> str:
+        spread = f" ({figure(span[0])} to {figure(span[1])})" if span else ""
+        return "not estimated" if value is None else f"{figure(value)} {unit}{spread}"
+
+    return [
+        ("Powered time", given(health.powered_years, "years")),
+        ("In service at", given(health.service_temperature_c, "°C")),
+        ("Remaining life", ranged(health.remaining_life_years, health.remaining_life_range, "years")),
+        ("A healthy card", given(health.healthy_tflops, "TFLOPS")),
+        ("Embodied CO₂e", ranged(carbon.embodied_kg, carbon.embodied_range, "kg")),
+        ("Its source", carbon.embodied_source),
+        ("Avoided CO₂e", ranged(carbon.avoided_kg, carbon.avoided_range, "kg")),
+        (
+            "Break-even grid",
+            " ".join((reading_text(carbon.break_even_g_per_kwh), carbon.break_even_g_per_kwh.source or "")),
+        ),
+    ]
+
+
+def _draw_readings(sheet: Sheet, card: Accelerator) -> None:
+    facts: Facts = []
+    missing = defaultdict(list)
+    for name, quantity in TELEMETRY.items():
+        reading = card.telemetry.get(name)
+        if reading and reading.value is None:
+            missing[reading_text(reading)].append(quantity.label)
+        elif reading:
+            after = card.telemetry_after.get(name, reading)
+            change = f", then {reading_text(after)}" if after.value != reading.value else ""
+            facts.append((quantity.label, reading_text(reading) + change))
+    if facts:
+        sources = sorted({reading.source for reading in card.telemetry.values() if reading.source})
+        sheet.heading(f"Readings (source: {', '.join(sources)})")
+        sheet.facts(facts, across=3, label_share=0.74)
+    for reason, labels in missing.items():
+        sheet.paragraph(f"{reason[0].upper()}{reason[1:]} ({'; '.join(labels)}).", SMALL, gap=1)

@@ -1,0 +1,110 @@
+"""Puts the certificate's pages together."""
+
+import functools
+
+from cryptography import x509
+from reportlab.lib.colors import HexColor
+
+from ecoaccel.certificate.keys import fingerprint
+from ecoaccel.certificate.pdf import ATTACHMENT
+from ecoaccel.certificate.pdf.card_page import draw_card
+from ecoaccel.certificate.pdf.drive_pages import draw_drives
+from ecoaccel.certificate.pdf.sheet import (
+    ACCENT,
+    FULL,
+    HEIGHT,
+    LEFT,
+    RIGHT,
+    RULE,
+    SMALL,
+    WHITE,
+    WIDTH,
+    Cell,
+    Sheet,
+    Style,
+)
+from ecoaccel.certificate.pdf.summary_page import draw_summary
+from ecoaccel.record.record import Record
+from ecoaccel.record.wording import server_text, time_text
+
+_WARNINGS = {
+    "simulated": "SIMULATED: no real hardware was tested",
+    "imported": "IMPORTED: from a seller's report; nothing was tested",
+}
+_WARNING_COLOUR, _WATERMARK_COLOUR = HexColor("#5b2a86"), HexColor("#efe9f5")
+_LIMITS = (
+    "The health index is a triage aid, not a probability of failure. Remaining life and carbon are model "
+    "estimates whose constants are policy. A short test screens function; it cannot show how well a card is cooled.",
+    "A drive that was only checked has not been sanitized: finding no data in what the host can read is less "
+    "than an erase. NIST certifies no product and no result.",
+    "The signature shows that the record is unchanged and which authority certified the key that signed it. "
+    "It does not show that the hardware or its firmware told the truth.",
+)
+
+
+def render(record: Record, record_sha256: str, chain: tuple[x509.Certificate, ...]) -> bytes:
+    sheet = Sheet(functools.partial(_decorate, record, record_sha256))
+    label = "" if record.evidence == "measured" else f"{record.evidence.upper()} "
+    sheet.canvas.setTitle(f"{label}EcoAccel certificate: {server_text(record.host)} {record.host.serial or ''}")
+    sheet.canvas.setCreator(f"EcoAccel {record.tool.version}")
+    sheet.canvas.setAuthor(record.job.site or "EcoAccel")
+    sheet.canvas.setSubject(f"Verdict: {record.verdict}")
+    draw_summary(sheet, record, record_sha256)
+    for card in record.accelerators:
+        draw_card(sheet, card)
+    sheet.new_page()
+    draw_drives(sheet, record)
+    _draw_provenance(sheet, record, chain)
+    return sheet.finish()
+
+
+def _decorate(record: Record, record_sha256: str, sheet: Sheet) -> None:
+    warning = _WARNINGS.get(record.evidence)
+    if warning:
+        sheet.canvas.saveState()
+        sheet.canvas.translate(WIDTH / 2, HEIGHT / 2)
+        sheet.canvas.rotate(52)
+        sheet.put(0, -40, record.evidence.upper(), Style(120, bold=True, colour=_WATERMARK_COLOUR), align=0.5)
+        sheet.canvas.restoreState()
+    sheet.box(0, HEIGHT, WIDTH, 44, _WARNING_COLOUR if warning else ACCENT)
+    sheet.put(LEFT, HEIGHT - 29, "EcoAccel certificate", Style(13, bold=True, colour=WHITE))
+    sheet.put(
+        RIGHT,
+        HEIGHT - 28,
+        warning or "Server health, data and carbon",
+        Style(10, bool(warning), WHITE),
+        align=1,
+    )
+    sheet.box(LEFT, 46, FULL, 0.4, RULE)
+    sheet.put(LEFT, 34, f"Record SHA-256 {record_sha256}", SMALL)
+    sheet.put(RIGHT, 34, f"Page {sheet.canvas.getPageNumber()}", SMALL, align=1)
+
+
+def _draw_provenance(sheet: Sheet, record: Record, chain: tuple[x509.Certificate, ...]) -> None:
+    host, policy = record.host, record.policy
+    changed = ", ".join(f"{name} = {getattr(policy, name)}" for name in policy.overridden())
+    image = f", image SHA-256 {record.tool.image_sha256}" if record.tool.image_sha256 else ""
+    identity = {"UUID": host.uuid, "chassis": host.chassis_serial, "board": host.board_serial}
+    identity |= {"asset tag": host.asset_tag, "BIOS": host.bios_version}
+    facts: list[tuple[str, Cell]] = [
+        ("Record", record.id),
+        ("Evidence", f"{record.evidence}, from {record.origin}"),
+        ("Server", ", ".join([server_text(host), *(f"{k} {v}" for k, v in identity.items() if v)])),
+        (
+            "Audit",
+            f"{record.job.mode} mode, {time_text(record.started_at)} to {time_text(record.finished_at)}",
+        ),
+        ("Tool", f"{record.tool.name} {record.tool.version}{image}"),
+        ("Policy", f"{policy.name}, changed by the job: {changed}" if changed else policy.name),
+        (
+            "Signed under",
+            f"the authority with SHA-256 {fingerprint(chain[-1])}" if chain[1:] else "no authority: self-signed",
+        ),
+        ("To check it", f"ecoaccel verify FILE.pdf --trust ca.pem. The record is attached as {ATTACHMENT}."),
+        *(("Note", note) for note in record.notes),
+    ]
+    sheet.heading("About this certificate")
+    sheet.facts(facts, across=1, label_share=0.14)
+    sheet.heading("Limits")
+    for limit in _LIMITS:
+        sheet.paragraph(limit)

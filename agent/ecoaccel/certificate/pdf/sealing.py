@@ -1,0 +1,41 @@
+"""Attaches the envelope to the pages, and signs the whole as PAdES."""
+
+import io
+
+from asn1crypto import x509 as asn1_x509
+from cryptography.hazmat.primitives.serialization import Encoding
+from pyhanko.pdf_utils import embed
+from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
+from pyhanko.sign import fields, signers
+
+from ecoaccel.certificate.keys import Signer
+from ecoaccel.certificate.pdf import ATTACHMENT
+
+# Room for the CMS structure, beside its certificates.
+_SIGNATURE_BYTES = 2048
+
+
+class _PdfSigner(signers.Signer):
+    def __init__(self, signer: Signer) -> None:
+        own, *others = (asn1_x509.Certificate.load(c.public_bytes(Encoding.DER)) for c in signer.chain)
+        super().__init__(signing_cert=own)
+        self.cert_registry.register_multiple(others)
+        self._signer = signer
+
+    async def async_sign_raw(self, data: bytes, digest_algorithm: str, dry_run: bool = False) -> bytes:
+        return self._signer.sign(data)
+
+
+def seal_pdf(pages: bytes, envelope: bytes, signer: Signer) -> bytes:
+    writer = IncrementalPdfFileWriter(io.BytesIO(pages))
+    attached = embed.EmbeddedFileObject.from_file_data(writer, data=envelope, mime_type="application/json")
+    embed.embed_file(writer, embed.FileSpec(ATTACHMENT, embedded_data=attached, description="The signed record"))
+    metadata = signers.PdfSignatureMetadata(
+        field_name="EcoAccel", md_algorithm="sha256", subfilter=fields.SigSeedSubFilter.PADES
+    )
+    chain_bytes = sum(len(certificate.public_bytes(Encoding.DER)) for certificate in signer.chain)
+    output = io.BytesIO()
+    signers.PdfSigner(metadata, _PdfSigner(signer)).sign_pdf(
+        writer, bytes_reserved=2 * (_SIGNATURE_BYTES + 2 * chain_bytes), output=output
+    )
+    return output.getvalue()

@@ -1,0 +1,191 @@
+"""A flow of text and tables down A4 pages. Text is drawn as it is, and never read as markup."""
+
+import functools
+import io
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import resources
+
+from reportlab import rl_config
+from reportlab.lib.colors import Color, HexColor
+from reportlab.lib.pagesizes import A4
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.ttfonts import TTFont
+from reportlab.pdfgen.canvas import Canvas
+
+WIDTH, HEIGHT = A4
+LEFT, RIGHT, TOP, BOTTOM = 42.0, WIDTH - 42, HEIGHT - 62, 56.0
+FULL = RIGHT - LEFT
+
+INK, MUTED, RULE, WASH = HexColor("#17212b"), HexColor("#5b6773"), HexColor("#d5dbe1"), HexColor("#f2f4f6")
+WHITE, ACCENT = HexColor("#ffffff"), HexColor("#14546b")
+VERDICT_COLOURS = {
+    "pass": HexColor("#1b7340"),
+    "fail": HexColor("#b3261e"),
+    "incomplete": HexColor("#9a5b00"),
+}
+
+_REGULAR, _BOLD = "NotoSans-Regular", "NotoSans-Bold"
+_LEADING = 1.32
+_PADDING = 2.1
+
+
+@dataclass(frozen=True)
+class Style:
+    size: float = 8.5
+    bold: bool = False
+    colour: Color = INK
+
+    @property
+    def font(self) -> str:
+        return _BOLD if self.bold else _REGULAR
+
+    @property
+    def line(self) -> float:
+        return self.size * _LEADING
+
+
+BODY, SMALL, LABEL = Style(), Style(7.2, colour=MUTED), Style(8, colour=MUTED)
+CELL, COLUMN_HEAD = Style(8), Style(7.2, bold=True, colour=MUTED)
+
+Cell = str | tuple[str, Style]
+
+
+@functools.cache
+def load_fonts() -> frozenset[int]:
+    """Returns the characters that the fonts have."""
+    # ASCII85 is slow in pure Python, and the file is binary once signed.
+    rl_config.useA85 = 0
+    for name in (_REGULAR, _BOLD):
+        font = TTFont(name, io.BytesIO((resources.files(__package__) / "fonts" / f"{name}.ttf").read_bytes()))
+        pdfmetrics.registerFont(font)
+    return frozenset(font.face.charToGlyph)
+
+
+def _drawable(text: str) -> str:
+    """A character that the font lacks is spelt out, so that two serials never look the same."""
+    known = load_fonts()
+    return text if text.isascii() else "".join(c if ord(c) in known else f"[U+{ord(c):04X}]" for c in text)
+
+
+@functools.lru_cache(maxsize=4096)
+def _width(text: str, font: str) -> float:
+    return pdfmetrics.stringWidth(text, font, 1)
+
+
+def wrap(text: str, style: Style, width: float) -> list[str]:
+    room, space = width / style.size, _width(" ", style.font)
+    lines: list[str] = []
+    used = room
+    for word in _drawable(text).split():
+        length = _width(word, style.font)
+        if lines and used + space + length <= room:
+            lines[-1] += f" {word}"
+            used += space + length
+            continue
+        while length > room and len(word) > 1:
+            ends = itertools.accumulate(_width(character, style.font) for character in word)
+            fits = max(sum(end <= room for end in ends), 1)
+            lines.append(word[:fits])
+            word = word[fits:]
+            length = _width(word, style.font)
+        lines.append(word)
+        used = length
+    return lines or [""]
+
+
+class Sheet:
+    """`y` is the top of what comes next. `decorate` draws what every page has."""
+
+    def __init__(self, decorate: Callable[["Sheet"], None]) -> None:
+        load_fonts()
+        self._output = io.BytesIO()
+        self.canvas = Canvas(self._output, A4, initialFontName=_REGULAR, lang="en")  # type: ignore[arg-type]
+        self._decorate = decorate
+        self.y = TOP
+        decorate(self)
+
+    def finish(self) -> bytes:
+        self.canvas.save()
+        return self._output.getvalue()
+
+    def new_page(self) -> None:
+        self.canvas.showPage()
+        self.y = TOP
+        self._decorate(self)
+
+    def make_room(self, height: float) -> bool:
+        """Returns whether that took a new page."""
+        if self.y - height >= BOTTOM:
+            return False
+        self.new_page()
+        return True
+
+    def put(self, x: float, baseline: float, text: str, style: Style = BODY, align: float = 0) -> None:
+        """`align` is 0 for left, 0.5 for centred and 1 for right."""
+        text = _drawable(text)
+        if align:
+            x -= align * _width(text, style.font) * style.size
+        drawn = self.canvas.beginText(x, baseline)
+        drawn.setFont(style.font, style.size)
+        drawn.setFillColor(style.colour)
+        drawn.textLine(text)
+        self.canvas.drawText(drawn)
+
+    def box(self, x: float, top: float, width: float, height: float, colour: Color, radius: float = 0) -> None:
+        self.canvas.setFillColor(colour)
+        if radius:
+            self.canvas.roundRect(x, top - height, width, height, radius, stroke=0, fill=1)
+        else:
+            self.canvas.rect(x, top - height, width, height, stroke=0, fill=1)
+
+    def paragraph(self, text: str, style: Style = BODY, x: float = LEFT, width: float = FULL, gap: float = 3) -> None:
+        for line in wrap(text, style, width):
+            self.make_room(style.line)
+            self.put(x, self.y - style.size, line, style)
+            self.y -= style.line
+        self.y -= gap
+
+    def heading(self, text: str) -> None:
+        self.make_room(58)
+        self.y -= 9
+        self.paragraph(text, Style(10.5, bold=True, colour=ACCENT))
+
+    def table(self, widths: Sequence[float], rows: Sequence[Sequence[Cell]], head: Sequence[str] = ()) -> None:
+        """`widths` are shares of the page. The head is repeated on each new page."""
+        columns = [FULL * width / sum(widths) for width in widths]
+        heads: list[Cell] = [(title, COLUMN_HEAD) for title in head]
+        for number, row in enumerate(rows):
+            cells, height = _lay_out(row, columns)
+            if (self.make_room(height + (16 if head and not number else 0)) or not number) and head:
+                self._row(*_lay_out(heads, columns), columns)
+            self._row(cells, height, columns)
+        self.y -= 3
+
+    def facts(self, pairs: Sequence[tuple[str, Cell]], across: int = 2, label_share: float = 0.4) -> None:
+        """Labelled values, filled column by column."""
+        depth = -(-len(pairs) // across)
+        rows = [
+            [part for label, value in pairs[row::depth] for part in ((label, LABEL), value)] for row in range(depth)
+        ]
+        self.table([label_share, 1 - label_share] * across, rows)
+
+    def _row(self, cells: list[tuple[list[str], Style]], height: float, columns: list[float]) -> None:
+        x = LEFT
+        for (lines, style), width in zip(cells, columns, strict=False):
+            for number, line in enumerate(lines):
+                self.put(x, self.y - _PADDING - style.size - number * style.line, line, style)
+            x += width
+        self.y -= height
+        self.box(LEFT, self.y, FULL, 0.4, RULE)
+
+
+def _lay_out(row: Sequence[Cell], columns: list[float]) -> tuple[list[tuple[list[str], Style]], float]:
+    styled = [(cell, CELL) if isinstance(cell, str) else cell for cell in row]
+    cells = [(wrap(text, style, width - 6), style) for (text, style), width in zip(styled, columns, strict=False)]
+    return cells, max(len(lines) * style.line for lines, style in cells) + 2 * _PADDING
+
+
+def verdict_cell(verdict: str) -> Cell:
+    return verdict.upper(), Style(8, bold=True, colour=VERDICT_COLOURS[verdict])

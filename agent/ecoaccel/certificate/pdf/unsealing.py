@@ -1,0 +1,57 @@
+"""Checks a PDF's signature, and takes out the envelope."""
+
+import io
+import logging
+import re
+
+from cryptography import x509
+from pyhanko.pdf_utils.reader import PdfFileReader
+from pyhanko.sign.validation.generic_cms import validate_sig_integrity
+
+from ecoaccel.certificate.pdf import ATTACHMENT
+from ecoaccel.errors import InputError, VerificationError
+
+logging.getLogger("pyhanko").addHandler(logging.NullHandler())
+
+
+def unseal_pdf(data: bytes, name: str) -> tuple[bytes, x509.Certificate]:
+    """The envelope, and the certificate of the key that signed every byte of the file."""
+    try:
+        reader = PdfFileReader(io.BytesIO(data))
+        signer = _signer_of_whole(reader, data)
+        return _attachment(reader), signer
+    except Exception as error:
+        # pyHanko meets damage with errors of many types.
+        if not re.search(rb"/Creator \(EcoAccel|record(\.|\\056)dsse", data):
+            raise InputError(f"{name} is a PDF, but not an EcoAccel certificate.") from None
+        if isinstance(error, VerificationError):
+            raise
+        raise VerificationError("the PDF is damaged or cut short") from None
+
+
+def _signer_of_whole(reader: PdfFileReader, data: bytes) -> x509.Certificate:
+    signatures = reader.embedded_signatures
+    if len(signatures) != 1:
+        raise VerificationError(f"the PDF has {len(signatures)} signatures, and should have one")
+    (signature,) = signatures
+    start, gap_start, gap_end, tail = signature.byte_range
+    if gap_end + tail < len(data):
+        raise VerificationError(f"{len(data) - gap_end - tail} bytes were added to the PDF after it was signed")
+    if start != 0 or gap_end + tail > len(data) or not re.fullmatch(rb"<[0-9A-Fa-f]+>", data[gap_start:gap_end]):
+        raise VerificationError("the PDF's signature does not cover the whole file")
+    intact, valid = validate_sig_integrity(
+        signature.signer_info,
+        signature.signer_cert,
+        expected_content_type="data",
+        actual_digest=signature.compute_digest(),
+    )
+    if not (intact and valid and signature.md_algorithm == "sha256"):
+        raise VerificationError("the PDF was changed after it was signed")
+    return x509.load_der_x509_certificate(signature.signer_cert.dump())
+
+
+def _attachment(reader: PdfFileReader) -> bytes:
+    name, specification = reader.root["/Names"]["/EmbeddedFiles"]["/Names"]
+    if name != ATTACHMENT:
+        raise VerificationError("the PDF carries no record")
+    return bytes(specification.get_object()["/EF"]["/F"].data)

@@ -1,0 +1,69 @@
+"""Checks a certificate offline."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+
+from cryptography import x509
+
+from ecoaccel.certificate.dsse import open_envelope
+from ecoaccel.certificate.keys import Role, lot_of, server_serial_of
+from ecoaccel.certificate.receipt import Receipt
+from ecoaccel.certificate.statement import PAYLOAD_TYPE, record_in
+from ecoaccel.certificate.trust import Trust
+from ecoaccel.errors import InputError, VerificationError
+from ecoaccel.record.record import Record
+
+LARGEST_MIB = 32
+
+
+@dataclass(frozen=True)
+class Intact:
+    """A certificate that is as its signer made it."""
+
+    record: Record
+    record_sha256: str
+    chain: tuple[x509.Certificate, ...]
+    envelope: bytes
+    pdf: bytes | None
+
+    @property
+    def claimed_time(self) -> datetime:
+        return self.record.signed_at or self.record.finished_at
+
+    def check_signer(self, trust: Trust, at: datetime) -> x509.Certificate:
+        """Returns the authority behind the signer."""
+        authority = trust.check(self.chain, Role.AUDIT, at)
+        if lot_of(self.chain[0]) != self.record.job.lot:
+            raise VerificationError("its key was certified for another lot")
+        if server_serial_of(self.chain[0]) != self.record.host.serial:
+            raise VerificationError("its key was certified for another server")
+        return authority
+
+    def check_receipt(self, receipt: Receipt) -> None:
+        if receipt.record_sha256 != self.record_sha256:
+            raise VerificationError("it is for another record")
+        if self.pdf is not None and receipt.pdf_sha256 != hashlib.sha256(self.pdf).hexdigest():
+            raise VerificationError("it is for another PDF")
+
+
+def open_certificate(data: bytes, name: str) -> Intact:
+    """Raises InputError for a file that is no certificate, and VerificationError for an altered one."""
+    pdf_signer = None
+    envelope = data
+    if b"%PDF-" in data[:1024]:
+        from ecoaccel.certificate.pdf.unsealing import unseal_pdf
+
+        envelope, pdf_signer = unseal_pdf(data, name)
+    elif b"{" not in data[:1024]:
+        raise InputError(f"{name} is {'neither a PDF nor a DSSE envelope' if data else 'empty'}.")
+    opened = open_envelope(envelope, PAYLOAD_TYPE, name)
+    if pdf_signer is not None and pdf_signer != opened.chain[0]:
+        raise VerificationError("the pages were signed by another key than the record")
+    return Intact(
+        record=record_in(opened.payload, name),
+        record_sha256=hashlib.sha256(opened.payload).hexdigest(),
+        chain=opened.chain,
+        envelope=envelope,
+        pdf=None if pdf_signer is None else data,
+    )

@@ -1,0 +1,43 @@
+"""The command line. Each command imports what it needs when it runs, so that the others start quickly."""
+
+import os
+import sys
+import traceback
+from typing import Any
+
+import click
+
+from ecoaccel import __version__
+from ecoaccel.cli.appliance import appliance
+from ecoaccel.cli.audit import audit
+from ecoaccel.cli.collector import collector
+from ecoaccel.cli.inventory import inventory
+from ecoaccel.cli.keygen import keygen
+from ecoaccel.cli.verify import verify
+from ecoaccel.errors import EcoAccelError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EcoAccelError as error:
+            click.echo(f"Error: {error}", err=True)
+            sys.exit(error.exit_code)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception:
+            # Python's own exit code, 1, would read as a verdict.
+            traceback.print_exc()
+            click.echo("Error: this is a fault in EcoAccel. Please report the lines above.", err=True)
+            sys.exit(EcoAccelError.exit_code)
+
+
+@click.group(cls=_Commands, commands=[appliance, audit, collector, inventory, keygen, verify])
+@click.version_option(__version__, prog_name="EcoAccel")
+def main() -> None:
+    """Test, sanitize and certify retired GPU servers."""
+    # An audit writes nothing that it was not asked to.
+    sys.dont_write_bytecode = True
+    # Workers are forked, one a device, and a BLAS thread pool would not survive that.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -1,0 +1,34 @@
+import click
+
+from ecoaccel.cli.common import show, show_json
+
+_CARD_FACTS = (
+    *("pci_address", "pci_id", "vendor", "model", "serial", "uuid", "part_number", "driver", "firmware"),
+    *("telemetry", "problems"),
+)
+_DRIVE_RESULTS = ("verdict", "level", "technique", "scan")
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def inventory(as_json: bool) -> None:
+    """List accelerators, drives and links. Reads only."""
+    from msgspec.structs import asdict
+
+    from ecoaccel.audit.inventory import read_cards
+    from ecoaccel.audit.live import live_server
+    from ecoaccel.console.report import inventory_lines
+
+    server = live_server()
+    cards, drives = read_cards(server), [slot.drive for slot in server.drives]
+    if not as_json:
+        show(inventory_lines(server.host, cards, drives, server.excluded_drives))
+        return
+    show_json(
+        {
+            "host": server.host,
+            "accelerators": [{name: getattr(card, name) for name in _CARD_FACTS} for card in cards],
+            "drives": [{k: v for k, v in asdict(drive).items() if k not in _DRIVE_RESULTS} for drive in drives],
+            "excluded_drives": server.excluded_drives,
+        }
+    )

@@ -1,0 +1,1 @@
+"""The server that certifies keys and keeps certificates."""

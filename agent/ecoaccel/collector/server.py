@@ -1,0 +1,35 @@
+"""Serves the collector over TLS."""
+
+import ipaddress
+import socket
+from pathlib import Path
+
+import uvicorn
+from cryptography import x509
+
+from ecoaccel.certificate.keys import Role, Subject, chain_pem
+from ecoaccel.collector.api import create_app
+from ecoaccel.collector.intake import SERVICE_KEY_LIFE, Intake
+from ecoaccel.errors import InputError
+from ecoaccel.files import write_durably
+from ecoaccel.record.record import now
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+
+
+def serve(intake: Intake, folder: Path, listener: socket.socket) -> None:
+    addresses = {ipaddress.ip_address(listener.getsockname()[0]), ipaddress.ip_address("127.0.0.1")}
+    names: list[x509.GeneralName] = [x509.IPAddress(address) for address in addresses if not address.is_unspecified]
+    names += [x509.DNSName(name) for name in {"localhost", socket.gethostname()} if name.isascii()]
+    tls = intake.authority.new_signer(Subject(Role.TLS, host_names=tuple(names)), now(), SERVICE_KEY_LIFE)
+    tls_file = folder / "tls.pem"
+    write_durably(tls_file, tls.key_pem() + chain_pem(tls.chain).encode(), mode=0o600)
+    config = uvicorn.Config(create_app(intake), ssl_certfile=tls_file, log_level="warning", timeout_graceful_shutdown=5)
+    uvicorn.Server(config).run([listener])

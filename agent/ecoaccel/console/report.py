@@ -1,0 +1,66 @@
+"""Plain lines about an audit, for a terminal or a log."""
+
+from collections.abc import Iterator, Sequence
+
+from ecoaccel.record.accelerator import Accelerator
+from ecoaccel.record.drive import Drive, ExcludedDrive
+from ecoaccel.record.record import Host, Record
+from ecoaccel.record.wording import data_text, decimal_size, grade_text, reading_text, server_text
+
+
+def host_line(host: Host) -> str:
+    return f"{server_text(host)}, serial {host.serial or 'not known'}"
+
+
+def record_lines(record: Record) -> Iterator[str]:
+    label = "" if record.evidence == "measured" else f"{record.evidence.upper()}: "
+    yield label + host_line(record.host)
+    rows = [
+        [card.pci_address or "-", card.model or "-", card.serial or "-", card.verdict.upper(), _health(card)]
+        for card in record.accelerators
+    ]
+    rows += [[d.name, d.model or "-", d.serial or "-", d.verdict.upper(), data_text(d)] for d in record.drives]
+    devices: list[Accelerator | Drive] = [*record.accelerators, *record.drives]
+    for line, device in zip(_aligned(rows), devices, strict=True):
+        yield line
+        yield from (f"      {reason}" for reason in device.reasons)
+    yield from _excluded_lines(record.excluded_drives)
+    yield from (f"  {sentence}" for sentence in (*record.reasons, *record.notes))
+    if avoided := sum(card.carbon.avoided_kg or 0 for card in record.accelerators):
+        yield f"Potential avoided manufacturing emissions: {avoided:,.0f} kg CO2e"
+    yield f"{label}Verdict: {record.verdict.upper()} (hardware {record.hardware_verdict}, data {record.data_verdict})"
+
+
+def inventory_lines(
+    host: Host, cards: Sequence[Accelerator], drives: Sequence[Drive], excluded: Sequence[ExcludedDrive]
+) -> Iterator[str]:
+    yield host_line(host)
+    yield f"Accelerators: {len(cards)}"
+    yield from _aligned([[c.pci_address or "-", c.model or c.pci_id or "-", c.serial or "-", _state(c)] for c in cards])
+    yield f"Drives: {len(drives)}"
+    yield from _aligned(
+        [[d.name, d.model or "-", d.serial or "-", d.transport, decimal_size(d.capacity_bytes)] for d in drives]
+    )
+    yield from _excluded_lines(excluded)
+
+
+def _excluded_lines(excluded: Sequence[ExcludedDrive]) -> Iterator[str]:
+    return (f"  {drive.name} is excluded: {drive.reason}" for drive in excluded)
+
+
+def _health(card: Accelerator) -> str:
+    if card.health.index is None:
+        return f"ungraded, index {card.health.best_index or 0:.1f} at best"
+    return f"grade {grade_text(card.health)}, index {card.health.index:.1f}"
+
+
+def _state(card: Accelerator) -> str:
+    if card.problems:
+        return "; ".join(f"{problem.kind.replace('_', ' ')}: {problem.detail}" for problem in card.problems)
+    generation, lanes = (card.reading(name).value or "?" for name in ("pcie_generation", "pcie_width"))
+    return f"{reading_text(card.reading('memory_total_bytes'))}, PCIe {generation} x{lanes}"
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

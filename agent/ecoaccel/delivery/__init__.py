@@ -1,0 +1,1 @@
+"""Taking a certificate to a folder or a collector."""

@@ -1,0 +1,92 @@
+"""Enrols with a collector and uploads to it."""
+
+import hashlib
+import random
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
+
+import msgspec
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+
+from ecoaccel.certificate.issue import Certificate
+from ecoaccel.certificate.keys import Role, Signer, Subject, new_key, parse_certificates
+from ecoaccel.certificate.receipt import open_receipt
+from ecoaccel.certificate.trust import Trust
+from ecoaccel.delivery import protocol
+from ecoaccel.delivery.connection import CollectorAddress, Connection, Unreachable
+from ecoaccel.errors import DeliveryError, InputError, VerificationError
+from ecoaccel.record.record import Record
+
+T = TypeVar("T")
+
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 30
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    signer: Signer
+    lot: str
+    time: datetime
+
+
+def backoff() -> Iterator[float]:
+    """Jittered, so that 200 servers do not come back at the same moment."""
+    wait = _FIRST_WAIT_S
+    while True:
+        yield wait * random.uniform(0.5, 1)
+        wait = min(wait * 2, _LONGEST_WAIT_S)
+
+
+class CollectorClient:
+    """`attempts` is how often each request is tried while the collector cannot be reached."""
+
+    def __init__(self, address: CollectorAddress, attempts: int = 6) -> None:
+        self.url = address.url
+        self._connection = Connection(address)
+        self._attempts = attempts
+        # One key for the run, so that a retried enrolment is not a second one.
+        self._key = new_key()
+
+    def enrol(self, record: Record) -> Enrolled:
+        csr = x509.CertificateSigningRequestBuilder(Subject(Role.AUDIT).name()).sign(self._key, hashes.SHA256())
+        request = protocol.EnrolmentRequest(
+            csr=csr.public_bytes(serialization.Encoding.PEM).decode(),
+            server_serial=record.host.serial,
+            lot=record.job.lot,
+        )
+        answer = self._request("POST", protocol.ENROLMENTS, request)
+        try:
+            enrolment = msgspec.json.decode(answer, type=protocol.Enrolment)
+            chain = parse_certificates(enrolment.chain, "its chain")
+        except (msgspec.DecodeError, InputError) as error:
+            raise DeliveryError(f"{self.url} gave an enrolment that cannot be read: {error}") from None
+        return Enrolled(Signer(self._key, chain), enrolment.lot, enrolment.time)
+
+    def upload(self, certificate: Certificate) -> bytes:
+        """Returns the receipt, having checked that it is for these very bytes."""
+        upload = protocol.Upload(envelope=certificate.envelope, pdf=certificate.pdf)
+        answer = self._request("POST", protocol.CERTIFICATES, upload)
+        try:
+            receipt = open_receipt(answer, Trust((self._connection.authority(),)), "the answer")
+        except (InputError, VerificationError) as error:
+            raise DeliveryError(f"{self.url} gave a receipt that does not verify: {error}") from None
+        sent = tuple(hashlib.sha256(data).hexdigest() for data in (certificate.envelope, certificate.pdf))
+        if (receipt.envelope_sha256, receipt.pdf_sha256) != sent:
+            raise DeliveryError(f"{self.url} gave a receipt for other files than were sent.")
+        return answer
+
+    def _request(self, method: str, path: str, body: object = None) -> bytes:
+        return self._retrying(lambda: self._connection.request(method, path, body))
+
+    def _retrying(self, action: Callable[[], T]) -> T:
+        waits = backoff()
+        for _ in range(self._attempts - 1):
+            try:
+                return action()
+            except Unreachable:
+                time.sleep(next(waits))
+        return action()

@@ -1,0 +1,39 @@
+"""What an agent and a collector say to each other, as JSON. Bytes travel as base64."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from ecoaccel.record.base import Value
+from ecoaccel.record.record import Instant
+
+AUTHORITY = "/api/v1/authority"
+ENROLMENTS = "/api/v1/enrolments"
+CERTIFICATES = "/api/v1/certificates"
+
+LARGEST_BODY_BYTES = 32 << 20
+
+Name = Annotated[str, Meta(min_length=1, max_length=200)]
+
+
+class EnrolmentRequest(Value, frozen=True, kw_only=True):
+    """`csr` is PEM, and proves that the agent holds the key."""
+
+    csr: Annotated[str, Meta(max_length=8192)]
+    server_serial: Name | None = None
+    lot: Name | None = None
+
+
+class Enrolment(Value, frozen=True, kw_only=True):
+    chain: str
+    lot: str
+    time: Instant
+
+
+class Upload(Value, frozen=True, kw_only=True):
+    envelope: bytes
+    pdf: bytes
+
+
+class Refusal(Value, frozen=True):
+    detail: str

@@ -1,0 +1,1 @@
+"""Sources of readings other than this machine."""

@@ -1,0 +1,28 @@
+"""A server known only from a seller's report."""
+
+import hashlib
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ecoaccel.evidence.reports import nvidia_smi
+from ecoaccel.evidence.server import CardSlot, Server
+from ecoaccel.files import decode_text, read_bytes
+from ecoaccel.record.accelerator import Problem
+from ecoaccel.record.record import Host
+from ecoaccel.record.text import printable
+
+_DESK_CHECK = Problem("skipped", "this is a desk check of a report. Boot the server to grade the card")
+
+
+def imported_server(path: Path) -> Server:
+    data = read_bytes(path, limit_mib=32)
+    cards, notes = nvidia_smi.cards_from(decode_text(data, str(path)), str(path))
+    return Server(
+        evidence="imported",
+        origin=f"the report {printable(path.name)} (SHA-256 {hashlib.sha256(data).hexdigest()})",
+        host=Host(),
+        cards=tuple(CardSlot(replace(card, problems=(*card.problems, _DESK_CHECK))) for card in cards),
+        not_examined={"drives": "a GPU report says nothing of them"},
+        notes=tuple(notes),
+    )

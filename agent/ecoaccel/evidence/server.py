@@ -1,0 +1,48 @@
+"""A server as the pipeline sees it, whether real, simulated or imported."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ecoaccel.hardware.drives.medium import Medium
+from ecoaccel.hardware.monitor import Monitor
+from ecoaccel.record.accelerator import Accelerator
+from ecoaccel.record.base import Evidence
+from ecoaccel.record.drive import Drive, ExcludedDrive
+from ecoaccel.record.record import Host
+from ecoaccel.stress.engine import Engine
+
+
+@dataclass(frozen=True)
+class CardAccess:
+    """The openers are called in the card's own process. `deadline_s` can only shorten the policy's."""
+
+    open_monitor: Callable[[], Monitor]
+    open_engine: Callable[[Accelerator], Engine]
+    deadline_s: float | None = None
+
+
+@dataclass(frozen=True)
+class CardSlot:
+    """With no access, `card` is all that will be known. `afterwards` adds what outlives the card's process."""
+
+    card: Accelerator
+    access: CardAccess | None = None
+    afterwards: Callable[[Accelerator], Accelerator] = lambda card: card
+
+
+@dataclass(frozen=True)
+class DriveSlot:
+    drive: Drive
+    open_medium: Callable[[], Medium]
+
+
+@dataclass(frozen=True)
+class Server:
+    evidence: Evidence
+    origin: str
+    host: Host
+    cards: tuple[CardSlot, ...] = ()
+    drives: tuple[DriveSlot, ...] = ()
+    excluded_drives: tuple[ExcludedDrive, ...] = ()
+    not_examined: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,65 @@
+"""The TOML file that describes a simulated server."""
+
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from ecoaccel.errors import InputError
+from ecoaccel.files import read_text
+from ecoaccel.job.toml_file import parse_toml
+from ecoaccel.record.base import Value
+from ecoaccel.record.reading import TELEMETRY, Scalar
+
+Ratio = Annotated[float, Meta(ge=0.01, le=2)]
+Fault = Literal["miscompute", "bad_memory", "ecc_error", "overheat", "crash", "hang", "lost", "no_driver"]
+
+
+class CardSpec(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """`clock` and `compute` are shares of a healthy card's. `readings` replace healthy telemetry."""
+
+    model: str
+    count: Annotated[int, Meta(ge=1, le=256)] = 1
+    serial: str | None = None
+    clock: Ratio = 1
+    compute: Ratio = 1
+    faults: tuple[Fault, ...] = ()
+    readings: dict[str, Scalar] = {}
+
+    def __post_init__(self) -> None:
+        if unknown := sorted(self.readings.keys() - TELEMETRY.keys()):
+            raise ValueError(f"there is no reading named `{unknown[0]}`")
+
+
+class DriveSpec(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    model: str = "Simulated NVMe drive"
+    count: Annotated[int, Meta(ge=1, le=64)] = 1
+    serial: str | None = None
+    content: Literal["blank", "data", "partitioned", "random"] = "blank"
+
+
+class HostSpec(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    manufacturer: str = "Simulated"
+    model: str = "GPU server"
+    serial: str = "SIM-0001"
+
+
+class ServerSpec(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    host: HostSpec = HostSpec()
+    cards: Annotated[tuple[CardSpec, ...], Meta(max_length=256)] = ()
+    drives: Annotated[tuple[DriveSpec, ...], Meta(max_length=64)] = ()
+
+    def __post_init__(self) -> None:
+        if not 0 < sum(card.count for card in self.cards) + sum(drive.count for drive in self.drives) <= 256:
+            raise ValueError("a server has from 1 to 256 devices, as [[cards]] and [[drives]]")
+
+
+def read_spec(name: str) -> ServerSpec:
+    """`name` is a bundled server's, or a file's path."""
+    bundled = {file.name.removesuffix(".toml"): file for file in (resources.files(__package__) / "servers").iterdir()}
+    if name in bundled:
+        return parse_toml(bundled[name].read_text(encoding="utf-8"), name, ServerSpec)
+    if not Path(name).exists():
+        raise InputError(f"`{name}` is neither a file nor a bundled server ({', '.join(sorted(bundled))}).")
+    return parse_toml(read_text(Path(name), limit_mib=1), name, ServerSpec)

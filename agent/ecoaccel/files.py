@@ -1,0 +1,76 @@
+"""Reading the files that users bring, and writing the ones they must not lose."""
+
+import codecs
+import os
+import secrets
+from pathlib import Path
+
+from ecoaccel.errors import InputError
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_bytes(path: Path, limit_mib: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read((limit_mib << 20) + 1)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if len(data) > limit_mib << 20:
+        raise InputError(f"{path} is larger than the limit of {limit_mib} MiB for this kind of file.")
+    return data
+
+
+def read_text(path: Path, limit_mib: int) -> str:
+    return decode_text(read_bytes(path, limit_mib), str(path))
+
+
+def decode_text(data: bytes, name: str) -> str:
+    """Decodes UTF-8, UTF-16 or Windows-1252, with or without a BOM, and ends every line with LF."""
+    encoding = _encoding_of(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        if encoding != "utf-8":
+            raise InputError(f"{name} is cut short or damaged: it is not whole {encoding} text.") from None
+        text = data.decode("cp1252", errors="replace")
+    text = text.rstrip("\0\x1a")
+    if "\0" in text:
+        raise InputError(f"{name} is not a text file.")
+    return text.replace("\ufeff", "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding_of(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    head = data[:400]
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if max(even, odd) > len(head) * 0.4 and min(even, odd) == 0:
+        return "utf-16-le" if odd else "utf-16-be"
+    return "utf-8"
+
+
+def write_durably(path: Path, data: bytes, mode: int = 0o644) -> None:
+    """Leaves either the whole file or none, even if the power fails."""
+    partial = path.with_name(f".{secrets.token_hex(4)}.partial")
+    try:
+        with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.rename(path)
+    except BaseException:
+        if partial.exists():
+            partial.unlink()
+        raise
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

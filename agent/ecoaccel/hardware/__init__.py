@@ -1,0 +1,1 @@
+"""What udev and the vendors' libraries say about this machine."""

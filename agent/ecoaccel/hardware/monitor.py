@@ -1,0 +1,42 @@
+"""What each vendor's module offers for one card."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from ecoaccel.record.accelerator import Accelerator, Problem
+from ecoaccel.record.reading import Reading
+
+
+class CardError(Exception):
+    """The examination of a card cannot go on."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.detail)
+        self.problem = problem
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The fast sensors at one moment. None is a value that could not be read."""
+
+    temperature_c: float | None = None
+    power_w: float | None = None
+    clock_mhz: float | None = None
+    voltage_mv: float | None = None
+    pcie_generation: float | None = None
+    pcie_width: float | None = None
+    throttle_reasons: tuple[str, ...] = ()
+
+
+class Monitor(Protocol):
+    source: str
+
+    def identify(self, card: Accelerator) -> Accelerator:
+        """Adds names, serials and firmware versions to what the bus said."""
+
+    def telemetry(self) -> dict[str, Reading]: ...
+
+    def sample(self) -> Sample: ...
+
+    def xids(self) -> list[int]:
+        """The error events since the monitor was opened."""

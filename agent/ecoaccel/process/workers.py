@@ -1,0 +1,184 @@
+"""Runs each device's work in a process of its own, and never waits for one beyond its deadline.
+
+`multiprocessing` is not used: it joins its children at exit, and a process stuck in a driver cannot be killed.
+"""
+
+import contextlib
+import ctypes
+import os
+import pickle
+import resource
+import selectors
+import signal
+import struct
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NoReturn
+
+Send = Callable[[object], None]
+
+_LENGTH = struct.Struct("!I")
+_PR_SET_PDEATHSIG = 1
+_REAP_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Task:
+    """With `renewed`, the deadline limits the silence between messages and not the whole."""
+
+    work: Callable[[Send], None]
+    deadline_s: float
+    renewed: bool = False
+
+
+@dataclass(frozen=True)
+class Ended:
+    """Every task's last message."""
+
+    how: Literal["finished", "crashed", "timed_out"]
+    detail: str = ""
+
+
+@dataclass
+class _Worker:
+    index: int
+    task: Task
+    pid: int
+    pipe: int
+    due: float
+    received: bytearray = field(default_factory=bytearray)
+
+
+class Workers:
+    """Starts all the tasks on entry, and leaves none running on exit."""
+
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self._tasks = tasks
+        self._running: list[_Worker] = []
+        self._unreaped: list[int] = []
+
+    def __enter__(self) -> "Workers":
+        sys.stdout.flush()
+        sys.stderr.flush()
+        try:
+            for index, task in enumerate(self._tasks):
+                self._running.append(_start(index, task, [worker.pipe for worker in self._running]))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for worker in list(self._running):
+            self._stop(worker)
+        give_up = time.monotonic() + _REAP_SECONDS
+        for pid in self._unreaped:
+            _reap(pid, give_up)
+
+    def messages(self) -> Iterator[tuple[int, object]]:
+        """Yields (the task's index, a message) until every task has ended."""
+        while self._running:
+            with selectors.PollSelector() as selector:
+                for worker in self._running:
+                    selector.register(worker.pipe, selectors.EVENT_READ)
+                wait = min(worker.due for worker in self._running) - time.monotonic()
+                ready = {key.fd for key, _ in selector.select(max(wait, 0))}
+            polled_at = time.monotonic()
+            for worker in list(self._running):
+                if worker.pipe in ready:
+                    yield from ((worker.index, message) for message in self._receive(worker))
+                # What is in the pipe was read first, so work that was done in time counts.
+                if polled_at >= worker.due and worker in self._running:
+                    self._stop(worker)
+                    yield worker.index, Ended("timed_out", f"no answer within {worker.task.deadline_s:g} s")
+
+    def _receive(self, worker: _Worker) -> Iterator[object]:
+        chunk = os.read(worker.pipe, 1 << 20)
+        if not chunk:
+            status = _reap(worker.pid, time.monotonic() + _REAP_SECONDS)
+            self._stop(worker, reaped=status is not None)
+            yield Ended("crashed", _describe(status))
+            return
+        worker.received += chunk
+        if worker.task.renewed:
+            worker.due = time.monotonic() + worker.task.deadline_s
+        while len(worker.received) >= _LENGTH.size:
+            end = _LENGTH.size + _LENGTH.unpack_from(worker.received)[0]
+            if len(worker.received) < end:
+                return
+            message = pickle.loads(worker.received[_LENGTH.size : end])
+            del worker.received[:end]
+            if isinstance(message, Ended):
+                self._stop(worker)
+            yield message
+
+    def _stop(self, worker: _Worker, reaped: bool = False) -> None:
+        self._running.remove(worker)
+        os.close(worker.pipe)
+        if not reaped:
+            os.kill(worker.pid, signal.SIGKILL)
+            self._unreaped.append(worker.pid)
+
+
+def _start(index: int, task: Task, inherited: list[int]) -> _Worker:
+    read_end, write_end = os.pipe()
+    parent = os.getpid()
+    pid = os.fork()
+    if pid == 0:
+        _serve(task, write_end, [read_end, *inherited], parent)
+    os.close(write_end)
+    return _Worker(index, task, pid, read_end, time.monotonic() + task.deadline_s)
+
+
+def _serve(task: Task, pipe: int, inherited: list[int], parent: int) -> NoReturn:
+    try:
+        for descriptor in inherited:
+            os.close(descriptor)
+        _isolate(parent)
+        stream = os.fdopen(pipe, "wb")
+
+        def send(message: object) -> None:
+            payload = pickle.dumps(message)
+            stream.write(_LENGTH.pack(len(payload)) + payload)
+            stream.flush()
+
+        try:
+            task.work(send)
+        except Exception as error:
+            send(Ended("crashed", f"{type(error).__name__}: {error}"))
+        else:
+            send(Ended("finished"))
+    finally:
+        # Vendor libraries' exit handlers can hang, and the parent's must not run twice.
+        os._exit(1)
+
+
+def _isolate(parent: int) -> None:
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # A core file would put device memory on a disk.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Standard output may be carrying the record, and vendor libraries print.
+    os.dup2(2, 1)
+
+
+def _reap(pid: int, give_up: float) -> int | None:
+    while True:
+        reaped, status = os.waitpid(pid, os.WNOHANG)
+        if reaped:
+            return status
+        if time.monotonic() >= give_up:
+            return None
+        time.sleep(0.001)
+
+
+def _describe(status: int | None) -> str:
+    if status is not None and os.WIFSIGNALED(status):
+        return signal.strsignal(os.WTERMSIG(status)) or f"signal {os.WTERMSIG(status)}"
+    return "the process ended before its work was done"

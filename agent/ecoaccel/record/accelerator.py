@@ -1,0 +1,169 @@
+"""An accelerator: the evidence about it, and what follows from that."""
+
+from typing import Literal
+
+from ecoaccel.record.base import Value, Verdict
+from ecoaccel.record.reading import Reading, absent
+
+Grade = Literal["A", "B", "C", "recycle"]
+
+
+class Problem(Value, frozen=True):
+    """Why the examination of a device stopped short. Only `lost` is the card's own fault."""
+
+    kind: Literal["lost", "no_driver", "unsupported", "driver", "engine", "crashed", "timed_out", "skipped"]
+    detail: str
+
+
+class Xid(Value, frozen=True):
+    """An error event from the NVIDIA driver."""
+
+    code: int
+    during_test: bool
+
+
+class Trace(Value, frozen=True):
+    """Telemetry under load, a column for each quantity."""
+
+    seconds: tuple[float, ...] = ()
+    temperature_c: tuple[float | None, ...] = ()
+    power_w: tuple[float | None, ...] = ()
+    clock_mhz: tuple[float | None, ...] = ()
+
+
+class Gemm(Value, frozen=True, kw_only=True):
+    """`seconds` is the device's own timing of the products alone."""
+
+    engine: str
+    dtype: str
+    size: int
+    seed: int
+    inputs: str
+    products: int
+    seconds: float
+    tflops: float
+    known_answer_elements: int
+    known_answer_wrong: int
+    spot_check_elements: int
+    spot_check_wrong: int
+    repeat_words: int
+    repeat_wrong: int
+
+
+class Load(Value, frozen=True, kw_only=True):
+    """What the sensors showed during the GEMM. `throttled` is each reason's share of the samples."""
+
+    probe_clock_mhz: Reading
+    clock_mhz: Reading
+    clock_retention: Reading
+    peak_temperature_c: Reading
+    temperature_slope: Reading
+    power_w: Reading
+    power_ripple: Reading
+    voltage_droop: Reading
+    sampling_rate: Reading
+    power_update_rate: Reading
+    pcie_generation: Reading
+    pcie_width: Reading
+    throttled: dict[str, float]
+    trace: Trace
+
+
+class MemoryOverwrite(Value, frozen=True, kw_only=True):
+    """`bytes_verified` were written and read back with every pattern."""
+
+    engine: str
+    seed: int
+    patterns: tuple[str, ...]
+    bytes_verified: int
+    bytes_total: int
+    wrong_words: int
+    seconds: float
+    untouched: tuple[str, ...]
+
+
+class Model(Value, frozen=True, kw_only=True):
+    """The catalogue's facts that the assessment used."""
+
+    name: str
+    wear_table: Literal["remapped_rows", "retired_pages"] | None = None
+    boost_mhz: float | None = None
+    datasheet_tflops: float | None = None
+    sustained_tflops: float | None = None
+    tdp_w: float | None = None
+    memory_gb: float | None = None
+    hbm_sites: int = 0
+    dies: tuple[tuple[int, float, float], ...] = ()
+    footprint_mm2: float | None = None
+    published_kg: float | None = None
+    consumer: bool = False
+
+
+class Input(Value, frozen=True):
+    """An input to the ageing model, and where it came from."""
+
+    value: float
+    source: str
+    assumed: bool = False
+
+
+class Health(Value, frozen=True, kw_only=True):
+    """Sub-scores run from 0 to 1. A range is given where an input was assumed."""
+
+    index: float | None = None
+    grade: Grade | None = None
+    provisional: bool = False
+    best_index: float | None = None
+    memory: float | None = None
+    clock: float | None = None
+    thermal: float | None = None
+    compute: float | None = None
+    remaining_life_years: float | None = None
+    remaining_life_range: tuple[float, float] | None = None
+    equivalent_years: float | None = None
+    powered_years: Input | None = None
+    service_temperature_c: Input | None = None
+    healthy_tflops: Input | None = None
+
+
+class Carbon(Value, frozen=True, kw_only=True):
+    """In kg CO2e. Above `break_even_g_per_kwh`, a new card would emit less for the same work."""
+
+    embodied_kg: float | None = None
+    embodied_source: str = "not assessed"
+    embodied_range: tuple[float, float] | None = None
+    avoided_kg: float | None = None
+    avoided_range: tuple[float, float] | None = None
+    break_even_g_per_kwh: Reading = absent("not assessed")
+
+
+class Accelerator(Value, frozen=True, kw_only=True):
+    """One physical module."""
+
+    pci_address: str | None
+    pci_id: str | None = None
+    vendor: str | None = None
+    model: str | None = None
+    serial: str | None = None
+    uuid: str | None = None
+    part_number: str | None = None
+    driver: str | None = None
+    firmware: dict[str, str] = {}
+    verdict: Verdict = "incomplete"
+    reasons: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    memory_verdict: Verdict = "incomplete"
+    health: Health = Health()
+    carbon: Carbon = Carbon()
+    catalogue: Model | None = None
+    telemetry: dict[str, Reading] = {}
+    telemetry_after: dict[str, Reading] = {}
+    xids: tuple[Xid, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    gemm: Gemm | None = None
+    load: Load | None = None
+    memory_overwrite: MemoryOverwrite | None = None
+    dies: "tuple[Accelerator, ...]" = ()
+
+    def reading(self, name: str) -> Reading:
+        return self.telemetry.get(name, absent("not read"))

@@ -1,0 +1,83 @@
+"""Every constant of the models. They are policy, not calibration, and a job may override them."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from ecoaccel.record.base import Value
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Weight = Annotated[float, Meta(ge=0.01, le=1)]
+Score = Annotated[float, Meta(gt=0, le=100)]
+Positive = Annotated[float, Meta(ge=0.001, le=1e6)]
+Celsius = Annotated[float, Meta(ge=0, le=125)]
+Years = Annotated[float, Meta(ge=0, le=50)]
+Seconds = Annotated[float, Meta(ge=0.1, le=86400)]
+
+
+class Policy(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    name: Literal["ecoaccel-policy/1"] = "ecoaccel-policy/1"
+
+    quick_seconds: Seconds = 1.8
+    full_seconds: Seconds = 180
+    card_deadline_seconds: Seconds = 300
+    drive_stall_seconds: Seconds = 300
+    least_memory_share: Annotated[float, Meta(ge=0.5, le=1)] = 0.9
+
+    memory_weight: Weight = 0.35
+    clock_weight: Weight = 0.20
+    thermal_weight: Weight = 0.20
+    compute_weight: Weight = 0.25
+    grade_a: Score = 90
+    grade_b: Score = 75
+    grade_c: Score = 55
+
+    memory_halving_errors: Positive = 8
+    correctable_weight: Share = 0.125
+    sram_weight: Positive = 2
+    retired_page_limit: Annotated[int, Meta(ge=1, le=10**6)] = 60
+    clock_floor: Share = 0.70
+    clock_span: Weight = 0.25
+    compute_floor: Share = 0.60
+    compute_span: Weight = 0.35
+    least_compute_score_by_estimate: Share = 0.15
+    estimate_share: Weight = 0.70
+    low_power_estimate_share: Weight = 0.35
+    low_power_w: Positive = 100
+    instinct_estimate_share: Weight = 0.50
+
+    activation_ev: Annotated[float, Meta(ge=0, le=2)] = 0.7
+    reference_temperature_c: Celsius = 65
+    weibull_scale_years: Annotated[float, Meta(ge=0.1, le=100)] = 7.11
+    weibull_shape: Annotated[float, Meta(ge=1, le=10)] = 2.64
+    assumed_years: Years = 3
+    assumed_years_range: tuple[Years, Years] = (2, 5)
+    assumed_temperature_c: Celsius = 70
+    assumed_temperature_range: tuple[Celsius, Celsius] = (55, 80)
+
+    gamma: Share = 0.72
+    fab_grid_kg_per_kwh: Positive = 0.583
+    wafer_materials_kg_per_cm2: Positive = 0.5
+    die_yield: Weight = 0.875
+    hbm_kg_per_gb: Positive = 0.861
+    gddr_kg_per_gb: Positive = 0.4
+    cooling_kg_per_w: Positive = 0.0421714
+    board_kg: Positive = 33.8994
+    embodied_uncertainty: Share = 0.3
+    consumer_embodied_uncertainty: Share = 0.5
+
+    new_card: Annotated[str, Meta(max_length=40)] = "B200 SXM"
+    new_card_tflops: Positive = 1745
+    new_card_w: Positive = 1000
+    new_card_kg: Positive = 284.25
+    new_card_life_years: Positive = 6
+    utilisation: Weight = 0.6
+    pue: Annotated[float, Meta(ge=1, le=5)] = 1.36
+
+    def __post_init__(self) -> None:
+        if not self.grade_a >= self.grade_b >= self.grade_c:
+            raise ValueError("grade_a, grade_b and grade_c must be in falling order")
+
+    def overridden(self) -> tuple[str, ...]:
+        standard = Policy()
+        return tuple(name for name in self.__struct_fields__ if getattr(self, name) != getattr(standard, name))

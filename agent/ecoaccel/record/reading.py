@@ -1,0 +1,119 @@
+"""A value with its source, or the reason that there is none."""
+
+from typing import NamedTuple
+
+from ecoaccel.record.base import Value
+from ecoaccel.record.text import printable
+
+Scalar = bool | int | float | str
+
+
+class Reading(Value, frozen=True, omit_defaults=True):
+    """`failed` marks a read that should have worked, as against a value that the device does not offer."""
+
+    value: Scalar | None
+    unit: str | None = None
+    source: str | None = None
+    reason: str | None = None
+    failed: bool = False
+
+    @property
+    def number(self) -> float | None:
+        return None if isinstance(self.value, str) else self.value
+
+
+def absent(reason: str) -> Reading:
+    return Reading(None, reason=printable(reason))
+
+
+def failed(reason: str) -> Reading:
+    return Reading(None, reason=printable(reason), failed=True)
+
+
+class Quantity(NamedTuple):
+    label: str
+    unit: str
+    lowest: float = 0
+    highest: float = 2**32 - 2
+
+
+def _celsius(label: str) -> Quantity:
+    return Quantity(label, "C", -40, 150)
+
+
+def _events(label: str) -> Quantity:
+    return Quantity(label, "count", highest=2**53 - 1)
+
+
+TELEMETRY = {
+    "temperature_c": _celsius("Core temperature"),
+    "junction_temperature_c": _celsius("Junction temperature"),
+    "memory_temperature_c": _celsius("Memory temperature"),
+    "slowdown_temperature_c": _celsius("Slowdown threshold"),
+    "shutdown_temperature_c": _celsius("Shutdown threshold"),
+    "memory_total_bytes": Quantity("Memory", "B", 1, 2**44),
+    "ecc_enabled": Quantity("ECC on", "flag"),
+    "ecc_correctable": _events("Correctable errors, lifetime"),
+    "ecc_uncorrectable": _events("Uncorrectable errors, lifetime"),
+    "ecc_correctable_volatile": _events("Correctable errors, this boot"),
+    "ecc_uncorrectable_volatile": _events("Uncorrectable errors, this boot"),
+    "sram_uncorrectable": _events("Uncorrectable SRAM errors"),
+    "sram_threshold_exceeded": Quantity("SRAM threshold flag", "flag"),
+    "remapped_rows_correctable": Quantity("Remapped rows, correctable", "count"),
+    "remapped_rows_uncorrectable": Quantity("Remapped rows, uncorrectable", "count"),
+    "remap_pending": Quantity("Remap pending", "flag"),
+    "remap_failure": Quantity("Remap failure flag", "flag"),
+    "retired_pages": Quantity("Retired pages", "count"),
+    "retired_pages_uncorrectable": Quantity("Retired pages, uncorrectable", "count"),
+    "retirement_pending": Quantity("Retirement pending", "flag"),
+    "repair_pending": Quantity("Channel or TPC repair pending", "flag"),
+    "inforom_valid": Quantity("InfoROM valid", "flag"),
+    "run_time_s": Quantity("Run time", "s", highest=30 * 365 * 86400),
+    "clock_mhz": Quantity("Core clock", "MHz", highest=10_000),
+    "max_clock_mhz": Quantity("Highest core clock", "MHz", highest=10_000),
+    "memory_clock_mhz": Quantity("Memory clock", "MHz", highest=50_000),
+    "power_w": Quantity("Power", "W", highest=5000),
+    "power_limit_w": Quantity("Power limit", "W", highest=5000),
+    "default_power_limit_w": Quantity("Default power limit", "W", highest=5000),
+    "voltage_mv": Quantity("Core voltage", "mV", highest=3000),
+    "throttle_reasons": Quantity("Throttle reasons", "text"),
+    "pcie_generation": Quantity("PCIe generation", "count", 1, 9),
+    "pcie_max_generation": Quantity("Highest PCIe generation", "count", 1, 9),
+    "pcie_width": Quantity("PCIe lanes", "count", 1, 32),
+    "pcie_max_width": Quantity("Most PCIe lanes", "count", 1, 32),
+    "pcie_replays": Quantity("PCIe replays", "count"),
+    "mig_enabled": Quantity("MIG on", "flag"),
+    "compute_processes": Quantity("Other compute processes", "count"),
+}
+
+# Read again after the tests, to see what they brought out.
+WEAR_COUNTERS = (
+    "ecc_correctable",
+    "ecc_uncorrectable",
+    "ecc_correctable_volatile",
+    "ecc_uncorrectable_volatile",
+    "sram_uncorrectable",
+    "sram_threshold_exceeded",
+    "remapped_rows_correctable",
+    "remapped_rows_uncorrectable",
+    "remap_pending",
+    "remap_failure",
+    "retired_pages",
+    "retired_pages_uncorrectable",
+    "retirement_pending",
+    "repair_pending",
+    "pcie_replays",
+)
+
+
+def measured(name: str, value: Scalar, source: str) -> Reading:
+    """A telemetry reading. One that no working sensor could give becomes a failed read."""
+    quantity = TELEMETRY[name]
+    if quantity.unit == "text":
+        return Reading(printable(str(value)), quantity.unit, source)
+    if not isinstance(value, str):
+        if quantity.unit == "flag" and value in (0, 1):
+            return Reading(bool(value), quantity.unit, source)
+        if quantity.unit != "flag" and quantity.lowest <= value <= quantity.highest:
+            return Reading(value, quantity.unit, source)
+    return failed(f"{source} gave {value!r}, which cannot be right")

@@ -1,0 +1,76 @@
+"""The record of one server's audit."""
+
+from datetime import UTC, date, datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from ecoaccel.record.accelerator import Accelerator
+from ecoaccel.record.base import Evidence, Mode, Value, Verdict
+from ecoaccel.record.drive import Drive, ExcludedDrive
+from ecoaccel.record.policy import Policy
+
+Instant = Annotated[datetime, Meta(tz=True)]
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+class Host(Value, frozen=True, kw_only=True):
+    """The server's DMI identity. `serial` is the system's, or else the chassis's."""
+
+    manufacturer: str | None = None
+    model: str | None = None
+    serial: str | None = None
+    chassis_serial: str | None = None
+    board_serial: str | None = None
+    asset_tag: str | None = None
+    uuid: str | None = None
+    bios_version: str | None = None
+
+
+class JobFacts(Value, frozen=True, kw_only=True):
+    """The part of a job that may be published: never a token, key or PSID."""
+
+    customer: str | None = None
+    lot: str | None = None
+    site: str | None = None
+    operator: str | None = None
+    mode: Mode = "quick"
+    in_service_date: date | None = None
+    service_temperature_c: float | None = None
+    embodied_kg: float | None = None
+    expected_accelerators: int | None = None
+    expected_drives: int | None = None
+
+
+class Tool(Value, frozen=True, kw_only=True):
+    name: str = "EcoAccel"
+    version: str
+    image_sha256: str | None = None
+
+
+class Record(Value, frozen=True, kw_only=True):
+    """`origin` says where the evidence came from. `reasons` are those that belong to no one device."""
+
+    schema: Literal["ecoaccel/1"]
+    id: str
+    evidence: Evidence
+    origin: str
+    verdict: Verdict
+    hardware_verdict: Verdict
+    data_verdict: Verdict
+    reasons: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    started_at: Instant
+    finished_at: Instant
+    signed_at: Instant | None = None
+    tool: Tool
+    host: Host
+    job: JobFacts
+    policy: Policy
+    accelerators: tuple[Accelerator, ...]
+    drives: tuple[Drive, ...]
+    excluded_drives: tuple[ExcludedDrive, ...] = ()
+    not_examined: dict[str, str] = {}

@@ -1,0 +1,33 @@
+"""Text from devices and people, made fit for the record."""
+
+import re
+import unicodedata
+
+_PLACEHOLDER = re.compile(
+    r"n/?a|none|null|unknown|redacted|invalid|empty|default string|not (specified|applicable|available|"
+    r"present|settable|supported)|to be filled.*|(system|chassis|base ?board|type\d - board) serial( number)?|"
+    r"system (product name|manufacturer)|o\.?e\.?m\.?|0?123456789[0-9a-f]{0,7}|"
+    r"03000200-0400-0500-0006-000700080009|(gpu-|0x)?([0 .\-]*|[f\-]{8,}|x{3,}|\*+)",
+    re.IGNORECASE,
+)
+
+
+def printable(text: str, limit: int = 400) -> str:
+    """One line, with no control or direction characters that could disguise it on a page or terminal."""
+    kept = (
+        " " if character.isspace() or character == "\0" else character if character.isprintable() else "\ufffd"
+        for character in unicodedata.normalize("NFC", text[:limit])
+    )
+    return " ".join("".join(kept).split())
+
+
+def identifier(text: str | None) -> str | None:
+    """A serial, UUID or name, or None where firmware holds only a placeholder."""
+    cleaned = printable(text or "", limit=200)
+    return None if _PLACEHOLDER.fullmatch(cleaned) else cleaned
+
+
+def pci_address(text: str) -> str | None:
+    """Any tool's spelling of a PCI address, as sysfs spells it."""
+    match = re.fullmatch(r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}:[0-9a-f]{2})(\.[0-7])?", text.strip().lower())
+    return f"{int(match[1] or '0', 16):04x}:{match[2]}{match[3] or '.0'}" if match else None

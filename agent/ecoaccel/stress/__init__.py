@@ -1,0 +1,1 @@
+"""The GEMM test and the engines that run it."""

@@ -1,0 +1,131 @@
+"""The engine for NVIDIA cards: cuBLAS through CuPy, and the kernels of kernels.cu."""
+
+import os
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from ecoaccel.stress.engine import Buffer, EngineError, Pattern, Tally, Words
+
+_THREADS = 256
+_BLOCKS_PER_MULTIPROCESSOR = 8
+_FIRST_WITH_BF16 = 80
+_OUT_OF_MEMORY = 2
+_ADVICE = {
+    802: "an NVSwitch board needs Fabric Manager, or the driver loaded with NVreg_NvLinkDisable=1",
+    35: "install a newer NVIDIA driver",
+    46: "another process holds the card, or its compute mode forbids use",
+    100: "check that the nvidia-uvm module is loaded",
+}
+
+
+def kernel_source() -> str:
+    return resources.files(__package__).joinpath("kernels.cu").read_text(encoding="utf-8")
+
+
+def import_cupy() -> Any:
+    # CuPy makes its cache folder on import even when it keeps nothing there.
+    os.environ.update(CUPY_CACHE_IN_MEMORY="1", CUPY_CACHE_DIR="/dev/shm", CUDA_CACHE_DISABLE="1")
+    try:
+        import cupy
+    except ImportError as error:
+        raise EngineError(f"CuPy is missing ({error}); install EcoAccel with its `cuda12` extra") from None
+    return cupy
+
+
+class CupyEngine:
+    # The driver hands out memory in 2 MiB pages.
+    smallest_block_bytes = 2 << 20
+    warm_up_s = 0.2
+
+    def __init__(self, pci_address: str, uuid: str | None, installed_bytes: int) -> None:
+        if uuid:
+            # Hides the other cards, so that a dead one cannot stop CUDA from starting.
+            os.environ["CUDA_VISIBLE_DEVICES"] = uuid
+        cupy = self._cupy = import_cupy()
+        try:
+            self._device = cupy.cuda.Device.from_pci_bus_id(pci_address)
+            self._device.use()
+            # With no pool, memory goes back to the driver as soon as it is dropped.
+            cupy.cuda.set_allocator(None)
+            module = cupy.RawModule(code=kernel_source())
+            self._kernels = {name: module.get_function(name) for name in ("fill", "check", "compare")}
+            self._tally = cupy.empty(2 * _THREADS, np.uint64)
+        except cupy.cuda.runtime.CUDARuntimeError as error:
+            advice = f"; {_ADVICE[error.status]}" if error.status in _ADVICE else ""
+            raise EngineError(f"CUDA could not start: {error}{advice}") from None
+        self._blocks = self._device.attributes["MultiProcessorCount"] * _BLOCKS_PER_MULTIPROCESSOR
+        self.name = f"CuPy {cupy.__version__} with cuBLAS"
+        self.dtype = _widest_half(int(self._device.compute_capability))
+        # CUDA's own total leaves out what the firmware reserves.
+        self.capacity_bytes: int = max(installed_bytes, self._device.mem_info[1])
+        self.take_tally()
+
+    def free_bytes(self) -> int:
+        return int(self._device.mem_info[0])
+
+    def allocate(self, words: int) -> Buffer:
+        try:
+            return self._cupy.empty(words, np.uint64)
+        except self._cupy.cuda.runtime.CUDARuntimeError as error:
+            if error.status == _OUT_OF_MEMORY:
+                raise MemoryError from None
+            raise
+
+    def upload(self, buffer: Buffer, first_word: int, words: Words) -> None:
+        buffer[first_word : first_word + words.size].set(words)
+        # The copy is queued, and the caller may reuse `words`.
+        self._device.synchronize()
+
+    def download(self, buffer: Buffer, first_word: int, count: int) -> Words:
+        words: Words = buffer[first_word : first_word + count].get()
+        return words
+
+    def multiply(self, left: Buffer, right: Buffer, product: Buffer, size: int) -> None:
+        a, b, c = (self._cupy.ndarray((size, size), self.dtype, buffer.data) for buffer in (left, right, product))
+        # Two-dimensional `dot` is one cublasGemmEx call with CUBLAS_COMPUTE_32F.
+        self._cupy.dot(a, b, out=c)
+
+    def operations_per_product(self, size: int) -> float:
+        return 2 * size**3
+
+    def mark(self) -> Any:
+        event = self._cupy.cuda.Event(block=True)
+        event.record()
+        return event
+
+    def seconds_between(self, start: Any, end: Any) -> float:
+        end.synchronize()
+        return float(self._cupy.cuda.get_elapsed_time(start, end)) / 1000
+
+    def compare(self, first: Buffer, second: Buffer) -> None:
+        self._launch("compare", first, second, first.size // 2, self._tally)
+
+    def fill(self, buffer: Buffer, pattern: Pattern, first_address: int) -> None:
+        self._launch("fill", buffer, buffer.size // 2, first_address, pattern.multiplier, pattern.mask)
+
+    def check(self, buffer: Buffer, pattern: Pattern, first_address: int) -> None:
+        pairs = buffer.size // 2
+        self._launch("check", buffer, pairs, first_address, pattern.multiplier, pattern.mask, self._tally)
+
+    def take_tally(self) -> Tally:
+        counts = self._tally.get()
+        self.fill(self._tally, Pattern("zeros", 0, 0), 0)
+        return Tally(int(counts[:_THREADS].sum()), int(counts[_THREADS:].sum()))
+
+    def _launch(self, kernel: str, *arguments: Any) -> None:
+        typed = tuple(np.uint64(value) if isinstance(value, int) else value for value in arguments)
+        self._kernels[kernel]((self._blocks,), (_THREADS,), typed)
+
+
+def _widest_half(compute_capability: int) -> np.dtype[Any]:
+    if compute_capability >= _FIRST_WITH_BF16:
+        try:
+            from ml_dtypes import bfloat16
+        except ImportError:
+            pass
+        else:
+            wide: np.dtype[Any] = np.dtype(bfloat16)
+            return wide
+    return np.dtype(np.float16)

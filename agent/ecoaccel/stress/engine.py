@@ -1,0 +1,71 @@
+"""The few operations that the GEMM and memory tests need from a device."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+WORD_BYTES = 8
+
+# Device memory, as 64-bit words. It is freed with its last reference.
+Buffer = Any
+Words = NDArray[np.uint64]
+
+
+class EngineError(Exception):
+    """The engine could not do the work, so nothing is known about the card."""
+
+
+class Pattern(NamedTuple):
+    """The word at an address is (address * multiplier) ^ mask, modulo 2**64."""
+
+    name: str
+    multiplier: int
+    mask: int
+
+
+class Tally(NamedTuple):
+    """The device counts the words that it compared, so that a check that never ran cannot pass."""
+
+    compared: int
+    wrong: int
+
+
+class Engine(Protocol):
+    """Work is queued in order. `download`, `seconds_between` and `take_tally` wait for it."""
+
+    name: str
+    dtype: np.dtype[Any]
+    capacity_bytes: int
+    smallest_block_bytes: int
+    warm_up_s: float
+
+    def free_bytes(self) -> int: ...
+
+    def allocate(self, words: int) -> Buffer:
+        """Raises MemoryError when the device has no room."""
+
+    def upload(self, buffer: Buffer, first_word: int, words: Words) -> None: ...
+
+    def download(self, buffer: Buffer, first_word: int, count: int) -> Words: ...
+
+    def multiply(self, left: Buffer, right: Buffer, product: Buffer, size: int) -> None:
+        """Multiplies square, row-major matrices of `dtype`, accumulating in FP32."""
+
+    def operations_per_product(self, size: int) -> float: ...
+
+    def mark(self) -> Any:
+        """Notes the device's time when it reaches this point in the queue."""
+
+    def seconds_between(self, start: Any, end: Any) -> float: ...
+
+    def compare(self, first: Buffer, second: Buffer) -> None:
+        """Adds to the tally."""
+
+    def fill(self, buffer: Buffer, pattern: Pattern, first_address: int) -> None: ...
+
+    def check(self, buffer: Buffer, pattern: Pattern, first_address: int) -> None:
+        """Adds to the tally."""
+
+    def take_tally(self) -> Tally:
+        """Returns the tally and sets it to zero."""

@@ -1,0 +1,85 @@
+"""Matrices on the device, and the host's checks of their products.
+
+They cross the bus in slabs, so that eight cards' workers fit in a small RAM.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecoaccel.stress.engine import WORD_BYTES, Buffer, Engine, Tally
+
+_HALVES_PER_WORD = WORD_BYTES // 2
+# Primes, so that the known answer's repeats never line up with a GEMM kernel's tiles.
+_ROW_PERIOD, _COLUMN_PERIOD = 251, 241
+# With factors up to 2, no partial sum passes 256, which BF16 holds exactly in any order of adding.
+_TERMS_PER_ROW = 64
+_SPOTS = 64
+
+
+class Matrix:
+    def __init__(self, engine: Engine, size: int) -> None:
+        self.engine, self.size = engine, size
+        self.buffer: Buffer = engine.allocate(size * size // _HALVES_PER_WORD)
+
+    def slabs(self) -> Iterator[tuple[int, int]]:
+        """(First row, number of rows) for each slab."""
+        for row in range(0, self.size, _ROW_PERIOD):
+            yield row, min(_ROW_PERIOD, self.size - row)
+
+    def write(self, first_row: int, rows: NDArray[Any]) -> None:
+        words = np.ascontiguousarray(rows, self.engine.dtype).reshape(-1).view(np.uint64)
+        self.engine.upload(self.buffer, first_row * self.size // _HALVES_PER_WORD, words)
+
+    def read(self, first_row: int, count: int) -> NDArray[np.float32]:
+        row_words = self.size // _HALVES_PER_WORD
+        words = self.engine.download(self.buffer, first_row * row_words, count * row_words)
+        return words.view(self.engine.dtype).reshape(count, self.size).astype(np.float32)
+
+    def become_product(self, left: "Matrix", right: "Matrix") -> None:
+        self.engine.multiply(left.buffer, right.buffer, self.buffer, self.size)
+
+
+def check_known_answer(left: Matrix, right: Matrix, product: Matrix, random: np.random.Generator) -> Tally:
+    """Catches a fault that gives the same wrong answer every time. Every element must be exact."""
+    size = left.size
+    rows = np.zeros((min(_ROW_PERIOD, size), size), np.float32)
+    for row in rows:
+        row[random.choice(size, _TERMS_PER_ROW, replace=False)] = random.choice([-2, -1, 1, 2], _TERMS_PER_ROW)
+    columns = random.integers(-2, 3, (size, _COLUMN_PERIOD), np.int8).astype(np.float32)
+    repeated = np.arange(size) % _COLUMN_PERIOD
+    for first, count in left.slabs():
+        left.write(first, rows[:count])
+        right.write(first, columns[first : first + count, repeated])
+    product.become_product(left, right)
+    expected = (rows @ columns)[:, repeated]
+    wrong = sum(
+        int(np.count_nonzero(product.read(first, count) != expected[:count])) for first, count in product.slabs()
+    )
+    return Tally(size * size, wrong)
+
+
+class RandomFactors:
+    """Fills two matrices with seeded values in [-1, 1), and keeps enough of them to check their product."""
+
+    description = "uniform in [-1, 1)"
+
+    def __init__(self, left: Matrix, right: Matrix, random: np.random.Generator) -> None:
+        self._spots = np.sort(random.choice(left.size, _SPOTS, replace=False))
+        rows, columns = [], []
+        for first, count in left.slabs():
+            slabs = (random.random((2, count, left.size), np.float32) * 2 - 1).astype(left.engine.dtype)
+            left.write(first, slabs[0])
+            right.write(first, slabs[1])
+            rows.append(slabs[0][self._spots[(self._spots >= first) & (self._spots < first + count)] - first])
+            columns.append(slabs[1][:, self._spots])
+        self._expected = np.vstack(rows).astype(np.float64) @ np.vstack(columns).astype(np.float64)
+
+    def spot_check(self, product: Matrix) -> Tally:
+        """Small integers leave the low mantissa bits idle. These use them, so rounding is allowed for."""
+        found = np.vstack([product.read(int(row), 1)[:, self._spots] for row in self._spots])
+        allowed = (np.abs(self._expected) + 2 * self._expected.std()) / 64
+        close = np.abs(found - self._expected) <= allowed
+        return Tally(close.size, int(np.count_nonzero(~close)))

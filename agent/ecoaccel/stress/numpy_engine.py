@@ -1,0 +1,75 @@
+"""The engine's operations on the host's own memory. It runs simulated cards, and never a real one."""
+
+import time
+import weakref
+from typing import Any
+
+import numpy as np
+
+from ecoaccel.stress.engine import WORD_BYTES, Pattern, Tally, Words
+
+
+class NumpyEngine:
+    name = "NumPy"
+    dtype: np.dtype[Any] = np.dtype(np.float16)
+    smallest_block_bytes = 4096
+    warm_up_s = 0.0
+
+    def __init__(self, capacity_bytes: int) -> None:
+        self.capacity_bytes = capacity_bytes
+        self._used_bytes = 0
+        self._tally = Tally(0, 0)
+
+    def free_bytes(self) -> int:
+        return self.capacity_bytes - self._used_bytes
+
+    def allocate(self, words: int) -> Words:
+        if words * WORD_BYTES > self.free_bytes():
+            raise MemoryError
+        buffer = np.empty(words, np.uint64)
+        self._used_bytes += buffer.nbytes
+        weakref.finalize(buffer, self._release, buffer.nbytes)
+        return buffer
+
+    def _release(self, size: int) -> None:
+        self._used_bytes -= size
+
+    def upload(self, buffer: Words, first_word: int, words: Words) -> None:
+        buffer[first_word : first_word + words.size] = words
+
+    def download(self, buffer: Words, first_word: int, count: int) -> Words:
+        return buffer[first_word : first_word + count].copy()
+
+    def multiply(self, left: Words, right: Words, product: Words, size: int) -> None:
+        a, b, c = (buffer.view(self.dtype)[: size * size].reshape(size, size) for buffer in (left, right, product))
+        c[:] = a.astype(np.float32) @ b.astype(np.float32)
+
+    def operations_per_product(self, size: int) -> float:
+        return 2 * size**3
+
+    def mark(self) -> float:
+        return time.perf_counter()
+
+    def seconds_between(self, start: float, end: float) -> float:
+        return end - start
+
+    def compare(self, first: Words, second: Words) -> None:
+        wrong = int(np.count_nonzero(first != second))
+        self._tally = Tally(self._tally.compared + first.size, self._tally.wrong + wrong)
+
+    def fill(self, buffer: Words, pattern: Pattern, first_address: int) -> None:
+        buffer[:] = pattern_words(pattern, first_address, buffer.size)
+
+    def check(self, buffer: Words, pattern: Pattern, first_address: int) -> None:
+        self.compare(buffer, pattern_words(pattern, first_address, buffer.size))
+
+    def take_tally(self) -> Tally:
+        tally, self._tally = self._tally, Tally(0, 0)
+        return tally
+
+
+def pattern_words(pattern: Pattern, first_address: int, count: int) -> Words:
+    words = np.arange(first_address, first_address + count, dtype=np.uint64)
+    words *= np.uint64(pattern.multiplier)
+    words ^= np.uint64(pattern.mask)
+    return words

@@ -1,0 +1,169 @@
+"""Builds the image with mkosi, on Debian 12 or 13, from the host's own package mirrors."""
+
+import argparse
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from ecoaccel import __version__
+
+PROJECT = Path(__file__).resolve().parent.parent
+WORK = PROJECT / "build/image"
+SITE_PACKAGES = "/usr/local/lib/python3.13/dist-packages"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+# Debian 12's mkosi is too old, so mkosi and all that it calls come from trixie.
+TOOLS = (
+    "mkosi,systemd-ukify,systemd-boot-efi,systemd-repart,erofs-utils,dosfstools,mtools,"
+    "cpio,zstd,kmod,xorriso,sbsigntool,ca-certificates,debian-archive-keyring"
+)
+NVIDIA_PIN = "Package: src:nvidia-graphics-drivers\nPin: release n=trixie-backports\nPin-Priority: 990\n"
+
+
+def run(*command: str | Path, env: dict[str, str] | None = None) -> None:
+    subprocess.run(command, check=True, cwd=PROJECT, stdin=subprocess.DEVNULL, env=os.environ | (env or {}))
+
+
+def host_mirror(label: str, setting: str) -> str | None:
+    if mirror := os.environ.get(setting):
+        return mirror
+    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}"]
+    return next(iter(subprocess.check_output(query, text=True).split()), None)
+
+
+def cached(name: str, inputs: str, make: Callable[[Path], None]) -> Path:
+    """Returns a folder that `make` filled, and makes it again only when its inputs change."""
+    folder, stamp = WORK / name, WORK / f"{name}.stamp"
+    digest = hashlib.sha256(inputs.encode()).hexdigest()
+    if not (folder.exists() and stamp.exists() and stamp.read_text() == digest):
+        stamp.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        make(folder)
+        stamp.write_text(digest)
+    return folder
+
+
+def tools_tree(mirror: str) -> Path:
+    def bootstrap(folder: Path) -> None:
+        run("mmdebstrap", "--variant=apt", f"--include={TOOLS}", "trixie", folder, mirror)
+        # The host's Python runs mkosi, and must see nothing else of trixie's.
+        (folder / "mkosi-only").mkdir()
+        (folder / "mkosi-only/mkosi").symlink_to("../usr/lib/python3/dist-packages/mkosi")
+
+    return cached("tools", TOOLS, bootstrap)
+
+
+def apt_sandbox(mirror: str) -> Path:
+    """Replaces mkosi's own sources, whose debug archive many mirrors lack."""
+    archives = [(mirror, "trixie trixie-updates trixie-backports")]
+    if security := host_mirror("Debian-Security", "DEBIAN_SECURITY_MIRROR"):
+        archives.append((security, "trixie-security"))
+    sources = "\n".join(
+        f"Types: deb\nURIs: {uri}\nSuites: {suites}\n"
+        f"Components: main contrib non-free non-free-firmware\nSigned-By: {KEYRING}\n"
+        for uri, suites in archives
+    )
+
+    def write(folder: Path) -> None:
+        for name, text in {
+            "sources.list.d/mkosi.sources": sources,
+            "preferences.d/nvidia": NVIDIA_PIN,
+        }.items():
+            path = folder / "etc/apt" / name
+            path.parent.mkdir(parents=True)
+            path.write_text(text)
+
+    return cached("sandbox", sources + NVIDIA_PIN, write)
+
+
+def pip_install(folder: Path, *arguments: str | Path) -> None:
+    platforms = ["manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor in range(5, 42))]
+    run(
+        *(sys.executable, "-m", "pip", "install", "-qq", "--no-deps", "--no-compile"),
+        *("--python-version=3.13", "--only-binary=:all:", *(f"--platform={p}" for p in platforms)),
+        *("--ignore-requires-python", "--target", folder, *arguments),
+    )
+    # These scripts name the build host's interpreter.
+    shutil.rmtree(folder / "bin", ignore_errors=True)
+
+
+def locked_packages(lock_name: str) -> Path:
+    lock = PROJECT / f"requirements/{lock_name}.txt"
+    # pip judges markers by the Python that runs it, so keep the lines that hold for the image's.
+    pins = pins_for_image(lock.read_text())
+
+    def install(folder: Path) -> None:
+        chosen = WORK / f"{lock_name}.txt"
+        chosen.write_text(pins)
+        pip_install(folder, "--require-hashes", "-r", chosen)
+
+    return cached(f"python-{lock_name}", pins, install)
+
+
+def pins_for_image(lock: str) -> str:
+
+    image = {"python_version": "3.13", "python_full_version": "3.13.5"}
+    lines = []
+    for line in lock.replace("\\\n", "").splitlines():
+        pin, flag, hashes = line.partition("--hash")
+        wanted = Requirement(pin)
+        if wanted.marker is None or wanted.marker.evaluate(image):
+            lines.append(f"{wanted.name}{wanted.specifier} {flag}{hashes}\n")
+    return "".join(lines)
+
+
+def agent() -> Path:
+    folder = WORK / "agent"
+    shutil.rmtree(folder, ignore_errors=True)
+    run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder / "wheel")
+    pip_install(folder / "site", *folder.glob("wheel/*.whl"))
+    for build_host_path in folder.glob("site/*.dist-info/direct_url.json"):
+        build_host_path.unlink()
+    return folder / "site"
+
+
+def build(slim: bool) -> Path:
+    mirror = host_mirror("Debian", "DEBIAN_MIRROR")
+    if mirror is None:
+        sys.exit("apt lists no Debian mirror. Run `apt-get update`, or set DEBIAN_MIRROR to one.")
+    flavour = "slim" if slim else "full"
+    output = PROJECT / ("build/slim" if slim else "mkosi.output")
+    cache = WORK / f"cache-{flavour}"
+    for folder in (cache, WORK / "packages", WORK / "workspace"):
+        folder.mkdir(parents=True, exist_ok=True)
+    tools = tools_tree(mirror)
+    trees = (locked_packages("agent" if slim else "cuda12"), agent())
+    shutil.rmtree(output, ignore_errors=True)
+    run(
+        *(sys.executable, "-m", "mkosi", "--force", f"--image-version={__version__}"),
+        *(f"--tools-tree={tools}", f"--sandbox-tree={apt_sandbox(mirror)}"),
+        *(f"--output-directory={output}", f"--cache-directory={cache}"),
+        *(f"--extra-tree={tree}:{SITE_PACKAGES}" for tree in trees),
+        *(() if slim else ("--include=image/profiles/nvidia.conf",)),
+        "build",
+        env={"PYTHONPATH": str(tools / "mkosi-only")},
+    )
+    shutil.rmtree(output / "tree")
+    return output
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--slim", action="store_true", help="leave out the GPU drivers and libraries")
+    slim = parser.parse_args().slim
+    if os.geteuid() != 0:
+        sys.exit("Building the image needs root.")
+    os.umask(0o022)
+    try:
+        print(f"The image is in {build(slim)}")
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"The build stopped: `{' '.join(map(str, error.cmd[:3]))}` failed, as it says above.")
+
+
+if __name__ == "__main__":
+    main()

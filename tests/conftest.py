@@ -1,0 +1,47 @@
+import os
+
+# Tests fork workers, and a BLAS thread pool would not survive that.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from ecoaccel.certificate.authority import create_authority
+from tests.support.collector import running_collector
+from tests.support.records import simulate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """A folder with an authority in it."""
+    folder = tmp_path_factory.mktemp("site")
+    create_authority(folder, "Test site")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def healthy_record():
+    return simulate("a100")
+
+
+@pytest.fixture
+def collector(tmp_path):
+    with running_collector(tmp_path / "collector") as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def captures():
+    return Path(os.environ["ECOACCEL_CAPTURES"])
+
+
+@pytest.fixture
+def quick_job(tmp_path):
+    path = tmp_path / "quick.toml"
+    path.write_text("[policy]\nquick_seconds = 0.2\n")
+    return path

@@ -1,0 +1,86 @@
+import itertools
+import os
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ecoaccel.hardware.drives.medium import Medium
+from ecoaccel.record.drive import Drive
+from ecoaccel.sanitize.check import check_drive
+from ecoaccel.sanitize.sampling_plan import sample_extents
+
+MIB = 1 << 20
+NOISE = random.Random(1).randbytes(MIB)
+
+
+def check(writes, size=8 * MIB, kind=Medium):
+    descriptor = os.memfd_create("drive")
+    os.ftruncate(descriptor, size)
+    for offset, data in writes.items():
+        os.pwrite(descriptor, data, offset)
+    with kind(descriptor, 512) as medium:
+        return check_drive(Drive(name="test", capacity_bytes=size), medium, 7, lambda _: None)
+
+
+@pytest.mark.parametrize(
+    ("writes", "verdict"),
+    [
+        ({}, "pass"),
+        ({MIB: b"\xff" * MIB}, "pass"),
+        ({0: b"\xde\xad\xbe\xef" * 2 * MIB}, "pass"),
+        ({5 * MIB + 3: b"x"}, "fail"),
+        ({8 * MIB - 1: b"\x01"}, "fail"),
+        ({0: b"password" * MIB}, "fail"),
+        ({0: b"A" * 512 + b"B" * 512}, "fail"),
+        ({0: bytes(range(256)) * 4096}, "fail"),
+        ({0: NOISE}, "incomplete"),
+        ({0: NOISE, 6 * MIB: b"plain text"}, "fail"),
+    ],
+)
+def test_content(writes, verdict):
+    assert check(writes).verdict == verdict
+
+
+def test_a_signature_fails_a_drive_at_once():
+    drive = check({0: NOISE, 1024: b"\x01" + bytes(3071), 4086: b"SWAPSPACE2", 1028: b"\xff\x07"})
+    assert (drive.verdict, drive.scan.signatures, drive.scan.bytes_read) == ("fail", ("swap",), 0)
+
+
+def test_the_scan_stops_at_the_first_data():
+    scan = check({MIB + 512: b"data"}, size=64 * MIB).scan
+    assert (scan.first_data_at, scan.bytes_read) == (MIB + 512, 4 * MIB)
+
+
+def test_a_large_drive_is_sampled_with_a_recorded_seed():
+    drive = check({}, size=1024 * MIB)
+    assert (drive.verdict, drive.level, drive.scan.method, drive.scan.seed) == ("pass", None, "sample", 7)
+    assert 0.1 <= drive.scan.bytes_read / (1024 * MIB) < 0.11
+
+
+def test_an_unreadable_or_empty_drive_does_not_pass():
+    class Failing(Medium):
+        def read(self, offset, length):
+            if offset:
+                raise OSError(5, "I/O error")
+            return super().read(offset, length)
+
+    drive = check({}, kind=Failing)
+    assert (drive.verdict, drive.scan.unreadable) == ("fail", ((4 * MIB, 4 * MIB),))
+    assert check({}, size=0).verdict == "incomplete"
+
+
+@settings(max_examples=15)
+@given(st.integers(2**20, 2**36), st.sampled_from([512, 4096]), st.integers(0, 2**53))
+def test_the_plan_follows_the_sampling_rule(sectors, sector_bytes, seed):
+    size = sectors * sector_bytes
+    extents = sample_extents(size, sector_bytes, seed)
+    assert extents == sample_extents(size, sector_bytes, seed) != sample_extents(size, sector_bytes, seed + 1)
+    assert (extents[0][0], sum(extents[-1])) == (0, size)
+    assert all(sum(a) < b[0] for a, b in itertools.pairwise(extents))
+    assert all(value % sector_bytes == 0 for extent in extents for value in extent)
+    for part in range(0, 1000, 37):
+        first, end = (sectors * edge // 1000 * sector_bytes for edge in (part, part + 1))
+        covered = sum(max(min(offset + length, end) - max(offset, first), 0) for offset, length in extents)
+        assert covered * 10 >= end - first

@@ -1,0 +1,152 @@
+"""A QEMU guest that boots the image. It is emulated in software unless ECOACCEL_QEMU_ACCEL says otherwise."""
+
+import base64
+import hashlib
+import json
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support.cli import run
+
+PROJECT = Path(__file__).parents[2]
+FULL_IMAGE, SLIM_IMAGE = PROJECT / "mkosi.output", PROJECT / "build/slim"
+SERIAL = "QEMU-SRV-1"
+
+_COLLECTOR_IN_GUEST = "10.0.2.100"
+_ENTRY = "::/loader/entries/ecoaccel.conf"
+
+
+def digest(path):
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def partition(disk, label):
+    """The partition, as mtools names it."""
+    table = json.loads(run("sfdisk", "--json", disk))["partitiontable"]
+    return next(f"{disk}@@{p['start'] * 512}" for p in table["partitions"] if p["name"] == label)
+
+
+def collector_options(collector, token=None):
+    return (
+        f"ecoaccel.collector=https://{_COLLECTOR_IN_GUEST}:8443 ecoaccel.fingerprint={collector.fingerprint} "
+        f"ecoaccel.token={token or collector.token()}"
+    )
+
+
+class Guest:
+    def __init__(self, folder):
+        self.folder = folder
+        self._arguments = ["-device", "qemu-xhci,id=xhci"]
+        self._drives = 0
+        self._process = None
+        self.machine = "q35"
+        self.wrapper = []
+
+    def add(self, *arguments):
+        self._arguments += map(str, arguments)
+
+    def add_drive(self, file, device, options=""):
+        """Returns the device's id."""
+        self._drives += 1
+        name = f"drive{self._drives}"
+        self.add("-drive", f"if=none,id={name},format=raw,file={file}{options}")
+        self.add("-device", f"{device},drive={name},id=dev-{name}")
+        return f"dev-{name}"
+
+    def add_stick(self, image, kernel_options=""):
+        """Writes the image to a stick, and edits its boot entry as an operator would."""
+        stick = self.folder / "stick.img"
+        run("cp", "--sparse=always", image / "ecoaccel.img", stick)
+        esp = partition(stick, "ECOACCELSYS")
+        entry = run("mtype", "-i", esp, _ENTRY).rstrip() + f" {kernel_options} console=ttyS0\n"
+        run("mcopy", "-o", "-i", esp, "-", _ENTRY, input=entry)
+        self.stick_id = self.add_drive(stick, "usb-storage,bus=xhci.0,removable=on,serial=STICK1,bootindex=1")
+        return stick
+
+    def add_uefi(self, code="OVMF_CODE_4M.fd", variables=Path("/usr/share/OVMF/OVMF_VARS_4M.fd")):
+        (self.folder / "vars.fd").write_bytes(variables.read_bytes())
+        self.add("-drive", f"if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/{code}")
+        self.add("-drive", f"if=pflash,format=raw,file={self.folder}/vars.fd")
+
+    def add_network(self, port):
+        """The guest can reach that port of our loopback, and nothing else."""
+        forward = f"tcp:{_COLLECTOR_IN_GUEST}:8443-cmd:socat - TCP:127.0.0.1:{port}"
+        self.add(
+            "-netdev",
+            f"user,id=net,restrict=on,guestfwd={forward}",
+            "-device",
+            "virtio-net-pci,netdev=net,romfile=",
+        )
+
+    def add_credential(self, name, text):
+        """systemd takes extra units and drop-ins from the firmware, so the image needs no test hooks."""
+        file = self.folder / f"credential-{name}"
+        file.write_text(f"io.systemd.credential.binary:{name}={base64.b64encode(text.encode()).decode()}")
+        self.add("-smbios", f"type=11,path={file}")
+
+    def __enter__(self):
+        self._sockets = tempfile.TemporaryDirectory()
+        self._log = self.folder / "serial.log"
+        self._log.write_text("")
+        self._process = subprocess.Popen(
+            [
+                *self.wrapper,
+                *("qemu-system-x86_64", "-machine", self.machine, "-m", "4096", "-smp", "2", "-nodefaults"),
+                *("-accel", os.environ.get("ECOACCEL_QEMU_ACCEL", "tcg"), "-cpu", "Westmere"),
+                *("-display", "none", "-vga", "std", "-no-reboot"),
+                *("-chardev", f"stdio,id=serial,signal=off,logfile={self._log}", "-serial", "chardev:serial"),
+                *("-qmp", f"unix:{self._sockets.name}/qmp,server=on,wait=off"),
+                *("-smbios", f"type=1,manufacturer=QEMU,product=Test server,serial={SERIAL}"),
+                *self._arguments,
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+        )
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.communicate()
+        self._sockets.cleanup()
+
+    @property
+    def console(self):
+        return re.sub(r"\x1b\[[0-9;?=]*[A-Za-z]", "", self._log.read_text(errors="replace"))
+
+    @property
+    def is_running(self):
+        return self._process.poll() is None
+
+    def wait_for(self, pattern, seconds=900):
+        return self.wait_until(lambda: re.search(pattern, self.console), seconds)
+
+    def wait_until(self, condition, seconds=900):
+        give_up = time.monotonic() + seconds
+        while True:
+            was_running = self.is_running
+            if result := condition():
+                return result
+            broken = re.search("Traceback|Kernel panic|Rebooting automatically|Nothing was tested", self.console)
+            assert was_running and not broken and time.monotonic() < give_up, self.console[-6000:]
+            time.sleep(0.2)
+
+    def type(self, text):
+        self._process.stdin.write(text.encode())
+        self._process.stdin.flush()
+
+    def monitor(self, command, **arguments):
+        with socket.socket(socket.AF_UNIX) as link:
+            link.connect(f"{self._sockets.name}/qmp")
+            stream = link.makefile("rw")
+            for request in ({"execute": "qmp_capabilities"}, {"execute": command, "arguments": arguments}):
+                stream.write(json.dumps(request) + "\n")
+                stream.flush()
+                answer = next(a for a in map(json.loads, stream) if "return" in a or "error" in a)
+            assert "return" in answer, answer
+            return answer["return"]

@@ -1,0 +1,34 @@
+from msgspec.structs import replace
+
+from ecoaccel.assess.server import assess_server
+from ecoaccel.audit.pipeline import run_audit
+from ecoaccel.certificate.issue import issue_certificate, run_signer
+from ecoaccel.evidence.simulated.server import simulated_server
+from ecoaccel.job.job import Job
+from ecoaccel.record.policy import Policy
+from ecoaccel.record.reading import Reading, measured
+from ecoaccel.record.record import now
+
+
+def simulate(server, **policy):
+    job = Job(lot="L1", policy=Policy(**{"quick_seconds": 0.3} | policy))
+    return run_audit(simulated_server(str(server)), job, lambda _: None)
+
+
+def certify(record, issuer, at=None):
+    at = at or now()
+    return issue_certificate(record, run_signer(record, issuer, at), at)
+
+
+def with_readings(card, after=None, **values):
+    def readings(values):
+        return {k: v if isinstance(v, Reading) else measured(k, v, "test") for k, v in values.items()}
+
+    before = readings(values)
+    unchanged = {name: reading for name, reading in before.items() if name in card.telemetry_after}
+    later = card.telemetry_after | unchanged | readings(after or {})
+    return replace(card, telemetry=card.telemetry | before, telemetry_after=later)
+
+
+def assessed(record, card, **job):
+    return assess_server(replace(record, accelerators=(card,), job=replace(record.job, **job))).accelerators[0]

@@ -1,0 +1,147 @@
+/* A stand-in for libnvidia-ml.so.1, for the real pynvml to load.
+ *
+ * A card is the file $STANDIN_CARDS/<PCI address>, with lines of "key value...". A missing key is
+ * NOT_SUPPORTED. The value "!N" returns error N, "segfault" crashes and "hang" never returns.
+ * Like driver 550, it lacks the newest calls (TemperatureV, BBXTimeData, RepairStatus).
+ */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef unsigned long long u64;
+typedef const char *card;
+enum { SUCCESS = 0, NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7, TIMEOUT = 10, VERSION = 25 };
+
+static int text(card path, const char *key, char *out, unsigned size) {
+    char line[256];
+    int status = NOT_SUPPORTED;
+    FILE *file = fopen(path, "r");
+    while (fgets(line, sizeof line, file)) {
+        char *value = strchr(line, ' ');
+        *value++ = 0;
+        value[strcspn(value, "\n")] = 0;
+        if (strcmp(line, key)) continue;
+        if (!strcmp(value, "segfault")) raise(SIGSEGV);
+        while (!strcmp(value, "hang")) pause();
+        status = *value == '!' ? atoi(value + 1) : SUCCESS;
+        snprintf(out, size, "%s", value);
+    }
+    fclose(file);
+    return status;
+}
+
+static int numbers(card path, const char *key, u64 out[4]) {
+    char value[256];
+    int status = text(path, key, value, sizeof value);
+    if (!status) sscanf(value, "%llu %llu %llu %llu", out, out + 1, out + 2, out + 3);
+    return status;
+}
+
+#define READ(...) \
+    char key[64]; u64 n[4] = {0}; snprintf(key, sizeof key, __VA_ARGS__); \
+    int status = numbers(c, key, n); if (status) return status
+#define TEXT(name) int nvmlDeviceGet##name(card c, char *out, unsigned size) { return text(c, #name, out, size); }
+#define ONE(name, type) int nvmlDeviceGet##name(card c, type *out) { READ(#name); *out = n[0]; return 0; }
+#define OF(name) int nvmlDeviceGet##name(card c, unsigned which, unsigned *out) { \
+    READ(#name ".%u", which); *out = n[0]; return 0; }
+#define TWO(name) int nvmlDeviceGet##name(card c, unsigned *now, unsigned *next) { \
+    READ(#name); *now = *next = n[0]; return 0; }
+
+TEXT(Name) TEXT(Serial) TEXT(UUID) TEXT(BoardPartNumber) TEXT(VbiosVersion) TEXT(InforomImageVersion)
+ONE(PowerUsage, unsigned) ONE(EnforcedPowerLimit, unsigned) ONE(PowerManagementDefaultLimit, unsigned)
+ONE(CurrPcieLinkGeneration, unsigned) ONE(CurrPcieLinkWidth, unsigned) ONE(PcieReplayCounter, unsigned)
+ONE(MaxPcieLinkGeneration, unsigned) ONE(MaxPcieLinkWidth, unsigned) ONE(RetiredPagesPendingStatus, unsigned)
+ONE(CurrentClocksEventReasons, u64)
+OF(Temperature) OF(TemperatureThreshold) OF(ClockInfo) OF(MaxClockInfo)
+TWO(EccMode) TWO(MigMode)
+
+int nvmlInitWithFlags(unsigned flags) { puts("a vendor library, printing"); fflush(stdout); return 0; }
+const char *nvmlErrorString(int code) { return "stand-in error"; }
+int nvmlSystemGetDriverVersion(char *out, unsigned size) { snprintf(out, size, "550.0.0"); return 0; }
+int nvmlDeviceValidateInforom(card c) { READ("Inforom"); return 0; }
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char *address, card *out) {
+    char *c = malloc(4096);
+    snprintf(c, 4096, "%s/%s", getenv("STANDIN_CARDS"), address);
+    if (access(c, R_OK)) return NOT_FOUND;
+    READ("Handle");
+    *out = c;
+    return 0;
+}
+
+int nvmlDeviceGetMemoryInfo_v2(card c, struct { unsigned version; u64 total, reserved, free, used; } *out) {
+    if (out->version != (sizeof *out | 2 << 24)) return VERSION;
+    READ("Memory");
+    out->total = n[0];
+    return 0;
+}
+
+int nvmlDeviceGetTotalEccErrors(card c, unsigned kind, unsigned counter, u64 *out) {
+    READ("Ecc.%u.%u", kind, counter);
+    *out = n[0];
+    return 0;
+}
+
+int nvmlDeviceGetMemoryErrorCounter(card c, unsigned kind, unsigned counter, unsigned place, u64 *out) {
+    READ("Ecc.%u.%u.%u", kind, counter, place);
+    *out = n[0];
+    return 0;
+}
+
+int nvmlDeviceGetSramEccErrorStatus(card c, struct { unsigned version; u64 counts[11]; unsigned exceeded; } *out) {
+    if (out->version != (sizeof *out | 1 << 24)) return VERSION;
+    READ("SramThreshold");
+    out->exceeded = n[0];
+    return 0;
+}
+
+int nvmlDeviceGetRemappedRows(card c, unsigned *corrected, unsigned *uncorrected, unsigned *pending, unsigned *failed) {
+    READ("RemappedRows");
+    *corrected = n[0], *uncorrected = n[1], *pending = n[2], *failed = n[3];
+    return 0;
+}
+
+static int list_of(u64 length, unsigned *count) {
+    int status = *count < length ? INSUFFICIENT_SIZE : SUCCESS;
+    *count = length;
+    return status;
+}
+
+int nvmlDeviceGetRetiredPages(card c, unsigned cause, unsigned *count, u64 *pages) {
+    READ("RetiredPages.%u", cause);
+    return list_of(n[0], count);
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(card c, unsigned *count, void *processes) {
+    READ("Processes");
+    return list_of(n[0], count);
+}
+
+struct field { unsigned id, scope; long long time, latency; unsigned type, status; u64 value; };
+
+static int one_field(card c, struct field *field) {
+    READ("Field.%u", field->id);
+    /* An unsigned int, with rubbish in the rest of the union. */
+    field->type = 1;
+    field->value = n[0] | 0xdeadULL << 32;
+    return 0;
+}
+
+int nvmlDeviceGetFieldValues(card c, int count, struct field *fields) {
+    for (int i = 0; i < count; i++) fields[i].status = one_field(c, fields + i);
+    return 0;
+}
+
+static card watched;
+int nvmlEventSetCreate(void **set) { *set = &watched; return 0; }
+int nvmlDeviceRegisterEvents(card c, u64 kinds, void *set) { watched = c; return 0; }
+
+int nvmlEventSetWait_v2(void *set, struct { card device; u64 kind, data; } *out, unsigned ms) {
+    static int delivered;
+    u64 n[4];
+    if (delivered++ || numbers(watched, "Xid", n)) return TIMEOUT;
+    out->kind = 8, out->data = n[0];
+    return 0;
+}

@@ -1,0 +1,62 @@
+"""Runs in the guest, inside the agent's own sandbox, and prints what it finds as one line of JSON."""
+
+import ctypes
+import errno
+import json
+import shutil
+from pathlib import Path
+
+from ecoaccel.hardware.nvidia.kernel_log import kernel_messages
+from ecoaccel.stress.cupy_engine import import_cupy, kernel_source
+
+cupy = import_cupy()
+from cupy.cuda import compiler, nvrtc  # noqa: E402
+from cupy_backends.cuda.libs import cublas  # noqa: E402
+
+compiled = {arch: len(compiler.compile_using_nvrtc(kernel_source(), arch=arch)[0]) for arch in ("60", "70", "80", "90")}
+try:
+    cublas.create()
+except cublas.CUBLASError as error:
+    cublas_answer = str(error)
+try:
+    cupy.cuda.Device.from_pci_bus_id("0000:06:00.0")
+except cupy.cuda.runtime.CUDARuntimeError as error:
+    cuda_status = error.status
+try:
+    Path("/usr/written").touch()
+except OSError as error:
+    write_error = errno.errorcode[error.errno]
+
+names = {
+    cupy: ("RawModule", "dot", "empty"),
+    cupy.ndarray: ("get", "set", "data", "size"),
+    cupy.cuda: ("get_elapsed_time", "set_allocator"),
+    cupy.cuda.Device: ("use", "synchronize", "mem_info", "attributes", "compute_capability"),
+    cupy.cuda.Event: ("record", "synchronize"),
+}
+nvml = ctypes.CDLL("libnvidia-ml.so.1")
+mounts = [line.split() for line in Path("/proc/1/mounts").read_text().splitlines()]
+sockets = [line.split() for n in ("tcp", "tcp6") for line in Path(f"/proc/net/{n}").read_text().splitlines()[1:]]
+print(
+    "PROBE",
+    json.dumps(
+        {
+            "nvrtc": nvrtc.getVersion(),
+            "compiled": compiled,
+            "cublas": cublas_answer,
+            "cuda_status": cuda_status,
+            "missing_names": [name for owner, some in names.items() for name in some if not hasattr(owner, name)],
+            "nvml_has_sram_status": hasattr(nvml, "nvmlDeviceGetSramEccErrorStatus"),
+            "module_looked_for_cards": any("No NVIDIA GPU found" in text for _, text in kernel_messages()),
+            "write_error": write_error,
+            "device_mounts": [[m[1], m[2], m[3][:2]] for m in mounts if m[0].startswith("/dev/")],
+            "root_backing": Path("/sys/block/loop0/loop/backing_file").read_text().strip(),
+            "ram_mount": [m[2] for m in mounts if m[1] == "/run/ecoaccel-boot/ram"],
+            "swaps": Path("/proc/swaps").read_text().splitlines()[1:],
+            "listening": [entry[1] for entry in sockets if entry[3] == "0A"],
+            "tools": [tool for tool in ("cc", "gcc", "make", "dkms", "mdadm", "lvm", "iscsiadm") if shutil.which(tool)],
+            "journal_on_disk": Path("/var/log/journal").exists() and any(Path("/var/log/journal").iterdir()),
+        }
+    ),
+    "END",
+)

@@ -1,0 +1,116 @@
+"""The live path, through the real pyudev and the real pynvml."""
+
+import json
+
+import pytest
+
+from tests.support.cli import audit, ecoaccel
+
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture
+def job(tmp_path):
+    path = tmp_path / "job.toml"
+    path.write_text("expected_drives = 0\n[policy]\nquick_seconds = 0.3\ncard_deadline_seconds = 30\n")
+    return path
+
+
+def test_five_cards_are_certified_beside_one_that_crashes_one_that_hangs_and_one_that_is_lost(
+    server, job, site, tmp_path
+):
+    faults = {2: {"RemappedRows": "segfault"}, 4: {"OnLoad": "Temperature.0 hang"}, 7: {"Handle": "!15"}}
+    for bus in range(1, 9):
+        server.add_nvidia(bus, faults.get(bus))
+    server.add_device("/devices/virtual/dmi/id", "dmi", {"product_serial": "SRV42", "sys_vendor": "Acme"})
+    code, record = audit("--job", job, "--key", site, "--out", tmp_path / "out", **server.options())
+
+    cards = {int(card["pci_address"][5:7], 16): card for card in record["accelerators"]}
+    assert (code, record["evidence"], record["host"]["serial"]) == (1, "measured", "SRV42")
+    assert {bus: (card["verdict"], *(p["kind"] for p in card["problems"])) for bus, card in cards.items()} == {
+        **dict.fromkeys((1, 3, 5, 6, 8), ("pass",)),
+        2: ("incomplete", "crashed"),
+        4: ("incomplete", "timed_out"),
+        7: ("fail", "lost"),
+    }
+    assert [cards[bus]["serial"] for bus in (2, 4, 8)] == ["1320000000002", "1320000000004", "1320000000008"]
+    values = {name: reading["value"] for name, reading in cards[1]["telemetry"].items()}
+    assert values | {"temperature_c": 41, "memory_temperature_c": 47, "power_w": 61.5} == values
+    assert values | {"ecc_correctable": 12, "remapped_rows_correctable": 1, "remap_failure": False} == values
+    assert values | {"voltage_mv": None, "retired_pages": None, "run_time_s": None} == values
+    assert cards[1]["gemm"]["dtype"] == "bfloat16"
+    assert cards[1]["load"]["voltage_droop"] == {"value": None, "reason": "NVML has no core voltage"}
+    assert cards[1]["memory_overwrite"]["bytes_verified"] == 30 << 20
+    assert ecoaccel("verify", *(tmp_path / "out").glob("*.pdf"), "--trust", site / "ca.pem").returncode == 0
+
+
+CASES = [
+    ({"RemappedRows": "0 0 0 1"}, "fail", "row-remap failure"),
+    ({"SramThreshold": 1}, "fail", "SRAM"),
+    ({"Inforom": "!14"}, "fail", "InfoROM"),
+    ({"OnLoad": "Ecc.1.0 1"}, "fail", "uncorrectable"),
+    ({"OnLoad": "Temperature.0 !15"}, "fail", "fallen off"),
+    ({"Xid": 48}, "fail", "uncorrectable"),
+    ({"Xid": 119}, "incomplete", "Xid 119"),
+    ({"MigMode": 1, "RemappedRows": None}, "incomplete", "MIG"),
+    ({"Processes": 2}, "incomplete", "Another process"),
+    ({"CudaError": 802}, "incomplete", "Fabric Manager"),
+    ({"CudaFreeShare": 0.5}, "incomplete", "of the memory could be tested"),
+    ({"Handle": "!8"}, "incomplete", "power cables"),
+    ({"Ecc.1.1": 2**64 - 1}, "incomplete", "all ones"),
+    ({"SramThreshold": "!4"}, "incomplete", "run as root"),
+    ({"RemappedRows": None}, "incomplete", "should give"),
+    ({"CurrPcieLinkWidth": 8}, "incomplete", "x8 of x16"),
+    ({"CurrentClocksEventReasons": 0x88}, "incomplete", "power brake"),
+]
+
+
+def test_each_state_of_a_card_gets_its_verdict(server, job):
+    for bus, (changes, _, _) in enumerate(CASES, 1):
+        server.add_nvidia(bus, changes)
+    job.write_text("[policy]\nquick_seconds = 0.1\n")
+    _, record = audit("--job", job, **server.options())
+    for card, (changes, verdict, words) in zip(record["accelerators"], CASES, strict=True):
+        assert (card["verdict"], words in " ".join(card["reasons"])) == (verdict, True), (
+            changes,
+            card["reasons"],
+        )
+
+
+def test_an_unknown_model_with_garbled_text_is_still_tested_and_sanitized(server, job):
+    server.add_nvidia(1, {"Serial": "\xff\xfe", "Field.82": None}, pci_id="10de:ffee")
+    code, record = audit("--job", job, **server.options())
+    (card,) = record["accelerators"]
+    assert (code, card["serial"], card["memory_verdict"]) == (0, None, "pass")
+    assert (card["health"]["grade"], card["health"]["provisional"], card["health"]["compute"]) == (
+        "B",
+        True,
+        None,
+    )
+    assert card["telemetry"]["memory_temperature_c"]["value"] is None
+    assert card["carbon"]["embodied_kg"] is None
+
+
+def test_discovery_lists_dead_and_driverless_cards_and_nothing_else(server, job):
+    server.add_nvidia(1, gone=True)
+    server.add_function("0000:02:00.0", "10de:2330", "030200")
+    server.add_function("0000:03:00.0", "10de:2684", "030000", "vfio-pci")
+    server.add_function("0000:03:00.1", "10de:22ba", "040300")
+    server.add_function("0000:02:00.4", "10de:2330", "030200", None, "L: physfn=../0000:02:00.0")
+    server.add_function("0000:04:00.0", "1a03:2000", "030000", "ast")
+    server.add_function("0000:05:00.0", "10de:22a3", "068000")
+    _, record = audit("--job", job, **server.options())
+    assert [(card["pci_address"], card["model"], card["verdict"]) for card in record["accelerators"]] == [
+        ("0000:01:00.0", "A100 SXM4 40GB", "fail"),
+        ("0000:02:00.0", "H100 SXM5", "incomplete"),
+        ("0000:03:00.0", "GeForce RTX 4090", "incomplete"),
+    ]
+    assert "vfio-pci" in record["accelerators"][2]["reasons"][0]
+
+
+def test_inventory_reads_without_loading_the_card(server, tmp_path):
+    server.add_nvidia(1, {"OnLoad": "Loaded 1"})
+    (card,) = json.loads(ecoaccel("inventory", "--json", **server.options()).stdout)["accelerators"]
+    assert (card["serial"], card["telemetry"]["pcie_width"]["value"]) == ("1320000000001", 16)
+    assert "1320000000001  32 MiB, PCIe 4 x16" in ecoaccel("inventory", **server.options()).stdout
+    assert "\nLoaded" not in (tmp_path / "cards/0000:01:00.0").read_text()
