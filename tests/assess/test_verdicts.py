@@ -133,3 +133,8 @@ def test_missing_devices(healthy_record, devices, job, verdicts):
     record = assess_server(replace(healthy_record, job=replace(healthy_record.job, **job), **devices))
     assert (record.hardware_verdict, record.data_verdict) == verdicts
     assert (record.verdict == "pass") == (not record.reasons) == (verdicts == ("pass", "pass"))
+
+
+def test_a_narrow_slot_is_only_a_note(healthy_record, card):
+    card = assessed(healthy_record, with_readings(card, pcie_max_width=32, pcie_slot_width=16))
+    assert (card.verdict, "slot has 16" in card.notes[0]) == ("pass", True)

@@ -6,6 +6,11 @@ from datetime import timedelta
 
 import pypdf
 import pytest
+from asn1crypto import x509 as asn1
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature, encode_dss_signature
+from cryptography.hazmat.primitives.serialization import Encoding
 from msgspec.structs import replace
 from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError as SslibError
@@ -14,7 +19,7 @@ from securesystemslib.signer import SSlibKey
 from ecoaccel.certificate.authority import create_authority, load_authority
 from ecoaccel.certificate.issue import issue_certificate, run_signer
 from ecoaccel.certificate.judgement import judge
-from ecoaccel.certificate.keys import Role, Subject, fingerprint
+from ecoaccel.certificate.keys import Role, Signer, Subject, fingerprint
 from ecoaccel.certificate.pdf.document import render
 from ecoaccel.certificate.pdf.sealing import seal_pdf
 from ecoaccel.certificate.receipt import Receipt, sign_receipt
@@ -151,3 +156,19 @@ def test_a_receipt_sets_the_time_and_must_be_the_collectors_own(certificate, aut
     assert "only the authority" in with_receipt(
         issuer=authority.new_signer(Subject(Role.ISSUER, lot="L1"), now(), YEAR)
     )
+
+
+def test_an_envelope_cannot_pose_as_a_pdf(certificate):
+    with pytest.raises(InputError, match="named as a PDF"):
+        open_certificate(certificate.envelope, "certificate.PDF")
+
+
+def test_a_revoked_certificate_cannot_return_with_its_twin_signature(healthy_record, authority):
+    issuer = authority.new_signer(Subject(Role.ISSUER, lot="L1"), now(), YEAR)
+    twin = asn1.Certificate.load(issuer.chain[0].public_bytes(Encoding.DER))
+    r, s = decode_dss_signature(issuer.chain[0].signature)
+    twin["signature_value"] = encode_dss_signature(r, ec.SECP256R1().group_order - s)
+    twin = x509.load_der_x509_certificate(twin.dump())
+    twin.verify_directly_issued_by(authority.chain[0])
+    stolen = Signer(issuer.key, (twin, *authority.chain))
+    assert "not trusted" in objections(certify(healthy_record, stolen), authority, [fingerprint(issuer.chain[0])])

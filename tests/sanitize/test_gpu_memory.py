@@ -49,3 +49,15 @@ def test_a_test_that_did_no_work_is_an_error(broken):
     setattr(engine, broken, refuse)
     with pytest.raises(EngineError):
         overwrite(engine)
+
+
+def test_errors_found_before_the_engine_breaks_down_are_kept():
+    class Dying(NumpyEngine):
+        def fill(self, buffer, pattern, first_address):
+            if pattern.name == "complement":
+                raise RuntimeError
+            super().fill(buffer, pattern, first_address)
+            buffer[0] = 0
+
+    done = overwrite(Dying(CAPACITY))
+    assert (done.wrong_words, done.bytes_verified) == (3, 0)

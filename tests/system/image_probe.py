@@ -10,10 +10,14 @@ from ecoaccel.hardware.nvidia.kernel_log import kernel_messages
 from ecoaccel.stress.cupy_engine import import_cupy, kernel_source
 
 cupy = import_cupy()
-from cupy.cuda import compiler, nvrtc  # noqa: E402
+from cupy.cuda import nvrtc  # noqa: E402
 from cupy_backends.cuda.libs import cublas  # noqa: E402
 
-compiled = {arch: len(compiler.compile_using_nvrtc(kernel_source(), arch=arch)[0]) for arch in ("60", "70", "80", "90")}
+compiled = {}
+for architecture in ("sm_60", "sm_70", "sm_80", "sm_90"):
+    program = nvrtc.createProgram(kernel_source(), "kernels.cu", [], [])
+    nvrtc.compileProgram(program, [f"-arch={architecture}"])
+    compiled[architecture] = len(nvrtc.getCUBIN(program))
 try:
     cublas.create()
 except cublas.CUBLASError as error:

@@ -37,7 +37,7 @@ def test_pdfsig_reports_a_valid_trusted_signature_over_the_whole_document(certif
     store = f"sql:{tmp_path}"
     run("certutil", "-N", "-d", store, "--empty-password")
     run("certutil", "-A", "-d", store, "-n", "site", "-t", "C,C,C", "-i", site / "ca.pem")
-    report = run("pdfsig", "-nssdir", store, "-no-ocsp", tmp_path / "c.pdf")
+    report = run("pdfsig", "-nssdir", store, tmp_path / "c.pdf")
     for line in (
         "Total document signed",
         "Signature is Valid",

@@ -9,6 +9,8 @@ from ecoaccel.record.policy import Policy
 from ecoaccel.record.reading import TELEMETRY, WEAR_COUNTERS
 
 _LOST_XID = 79
+# The driver logs this when it clears up after a process, ours included.
+_CLEAN_UP_XID = 45
 _UNCORRECTABLE_XIDS = {48, 64, 94, 95, 140, 171, 172}
 _THERMAL = ("software_thermal", "hardware_thermal")
 # Without one of these, a fault or a reason to retest could go unseen.
@@ -51,6 +53,7 @@ def hard_failures(card: Accelerator, policy: Policy) -> Iterator[str]:
         yield "An uncorrectable memory error occurred during the test."
     if wrong_products(card):
         yield f"The GEMM test gave wrong results ({wrong_products(card):,} found)."
+    yield from (problem.detail for problem in card.problems if problem.kind == "wrong")
     if card.memory_overwrite and card.memory_overwrite.wrong_words:
         yield f"The memory test read back wrong values ({card.memory_overwrite.wrong_words:,} found)."
 
@@ -62,6 +65,14 @@ def reasons_to_retest(card: Accelerator, chassis_overheats: bool) -> Iterator[st
         yield f"The power limit is lowered to {limit:g} of {default:g} W. Restore it and retest."
     if "power_brake" in throttle_reasons(card):
         yield "The server is applying the power brake. Check its power supplies and retest."
+    boost = card.catalogue.boost_mhz if card.catalogue else None
+    if (
+        card.load
+        and boost
+        and "clock_setting" in card.load.throttled
+        and (card.load.probe_clock_mhz.number or 0) < boost
+    ):
+        yield "The clocks are held down by a setting. Reset them (nvidia-smi -rgc, then -rac) and retest."
     if chassis_overheats:
         yield "Every card in the server slowed down for heat. Check fans, lid and airflow, and retest."
     if card.reading("mig_enabled").value:
@@ -72,16 +83,18 @@ def reasons_to_retest(card: Accelerator, chassis_overheats: bool) -> Iterator[st
         yield "Another process is using the card. End it and retest."
     lanes = card.load.pcie_width.number if card.load else None
     most = card.reading("pcie_max_width").number
-    if lanes and most and lanes < most:
+    if lanes and most and lanes < min(most, card.reading("pcie_slot_width").number or most):
         yield f"The PCIe link ran at x{lanes:g} of x{most:g}. Reseat the card or try another slot, and retest."
-    if codes := sorted({xid.code for xid in card.xids if xid.during_test} - _UNCORRECTABLE_XIDS - {_LOST_XID}):
+    if codes := sorted(
+        {xid.code for xid in card.xids if xid.during_test} - _UNCORRECTABLE_XIDS - {_LOST_XID, _CLEAN_UP_XID}
+    ):
         yield f"The driver reported Xid {', '.join(map(str, codes))} during the test. Power-cycle and retest."
 
 
 def missing_evidence(card: Accelerator, policy: Policy) -> Iterator[str]:
     """Why the card cannot be graded."""
     if card.problems:
-        yield from (_PROBLEMS[p.kind].format(p.detail.rstrip(".")) for p in card.problems if p.kind != "lost")
+        yield from (_PROBLEMS[p.kind].format(p.detail.rstrip(".")) for p in card.problems if p.kind in _PROBLEMS)
     elif not (card.gemm and card.gemm.products and card.load and card.memory_overwrite and card.telemetry_after):
         yield "The tests did not finish. Retest."
     if card.memory_overwrite and not _covers_enough(card, policy):
@@ -99,6 +112,9 @@ def notes_on(card: Accelerator) -> Iterator[str]:
         yield "This model is not in the catalogue, so its clock and throughput have no reference."
     if card.reading("ecc_enabled").value is False:
         yield "ECC is off, so the card has not been counting memory errors."
+    slot, most = (card.reading(name).number for name in ("pcie_slot_width", "pcie_max_width"))
+    if slot and most and slot < most:
+        yield f"The slot has {slot:g} PCIe lanes, so the rest of the card's {most:g} were not tested."
     if overheats(card):
         yield "The card slowed down for heat during the test."
     if corrected := gained(card, "ecc_correctable_volatile"):

@@ -61,10 +61,14 @@ class CardExamination:
     def _stress(self, monitor: Monitor, engine: Engine) -> None:
         test = GemmTest(engine, _GEMM_SEED)
         boost = self._card.catalogue.boost_mhz if self._card.catalogue else None
-        probe = probe_clock(monitor, test.light_load, boost or self._card.reading("max_clock_mhz").number)
-        with Sampler(monitor) as sampler:
-            test.warm_up()
-            self._update(gemm=test.run(self._gemm_seconds, self._begin("GEMM")))
+        try:
+            probe = probe_clock(monitor, test.light_load, boost or self._card.reading("max_clock_mhz").number)
+            with Sampler(monitor) as sampler:
+                test.warm_up()
+                self._update(gemm=test.run(self._gemm_seconds, self._begin("GEMM")))
+        finally:
+            if test.wrong_so_far and not self._card.gemm:
+                self._add_problem(Problem("wrong", "The GEMM test gave wrong results before it broke off."))
         self._update(load=summarize(probe, sampler.samples, monitor.source))
 
     def _read_again(self, monitor: Monitor) -> None:

@@ -16,8 +16,10 @@ from ecoaccel.hardware.monitor import CardError, Monitor
 from ecoaccel.hardware.nvidia.kernel_log import kernel_messages, xids_by_card
 from ecoaccel.hardware.nvidia.monitor import NvidiaMonitor
 from ecoaccel.hardware.pci import NVIDIA, VENDORS, PciFunction, pci_functions
+from ecoaccel.hardware.sysfs import number
 from ecoaccel.record.accelerator import Accelerator, Problem
 from ecoaccel.record.drive import ExcludedDrive
+from ecoaccel.record.reading import measured
 from ecoaccel.stress.cupy_engine import CupyEngine
 from ecoaccel.stress.engine import Engine
 
@@ -80,8 +82,10 @@ def _open_cupy(card: Accelerator) -> Engine:
 def _afterwards(function: PciFunction, started: float, card: Accelerator) -> Accelerator:
     logged = xids_by_card(kernel_messages(), started).get(function.address, [])
     newly_lost = _LOST not in card.problems and function.is_lost()
+    slot = number(function.path.parent / "max_link_width")
     return replace(
         card,
+        telemetry=card.telemetry | ({"pcie_slot_width": measured("pcie_slot_width", slot, "sysfs")} if slot else {}),
         xids=tuple(dict.fromkeys([*card.xids, *logged])),
         problems=(*card.problems, _LOST) if newly_lost else card.problems,
     )

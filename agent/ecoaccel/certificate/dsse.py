@@ -2,29 +2,28 @@
 
 import base64
 import binascii
-import hashlib
 from dataclasses import dataclass
 
 import msgspec
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
-from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from ecoaccel.certificate.keys import Signer, chain_pem, parse_certificates
+from ecoaccel.certificate.keys import Signer, chain_pem, key_id, parse_certificates
 from ecoaccel.errors import InputError, VerificationError
 from ecoaccel.files import decode_text
 
 _LONGEST_CHAIN = 3
 
 
-class _Signature(msgspec.Struct):
+class _Signature(msgspec.Struct, forbid_unknown_fields=True):
     sig: str
     keyid: str = ""
     cert: str = ""
 
 
-class _Envelope(msgspec.Struct, rename="camel"):
+class _Envelope(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     payload_type: str
     payload: str
     signatures: list[_Signature]
@@ -39,12 +38,9 @@ class Opened:
 
 
 def seal(payload: bytes, payload_type: str, signer: Signer) -> bytes:
-    public = signer.key.public_key().public_bytes(
-        serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
-    )
     signature = _Signature(
         sig=base64.b64encode(signer.sign(_signed_bytes(payload_type, payload))).decode(),
-        keyid=hashlib.sha256(public).hexdigest(),
+        keyid=key_id(signer.chain[0]),
         cert=chain_pem(signer.chain),
     )
     return msgspec.json.encode(_Envelope(payload_type, base64.b64encode(payload).decode(), [signature])) + b"\n"

@@ -1,5 +1,6 @@
 """ECDSA P-256 keys and the X.509 certificates that say what each may do."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum
@@ -7,11 +8,13 @@ from enum import Enum
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from ecoaccel.errors import InputError
 
 _DOCUMENT_SIGNING = x509.ObjectIdentifier("1.3.6.1.5.5.7.3.36")
+_P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 # Two machines' clocks may differ by a time zone.
 _BACKDATING = timedelta(days=1)
 RUN_KEY_LIFE = timedelta(days=7)
@@ -121,7 +124,19 @@ def _certificate(
         builder = builder.add_extension(x509.ExtendedKeyUsage(PURPOSES[subject.role]), critical=False)
     if subject.host_names:
         builder = builder.add_extension(x509.SubjectAlternativeName(subject.host_names), critical=False)
-    return builder.sign(issuer_key, hashes.SHA256())
+    while not has_low_signature(certificate := builder.sign(issuer_key, hashes.SHA256())):
+        pass
+    return certificate
+
+
+def has_low_signature(certificate: x509.Certificate) -> bool:
+    """Anyone can turn an ECDSA signature into its valid twin. Allowing one of the two keeps fingerprints unique."""
+    return decode_dss_signature(certificate.signature)[1] <= _P256_ORDER // 2
+
+
+def key_id(certificate: x509.Certificate) -> str:
+    encoding, form = serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
+    return hashlib.sha256(certificate.public_key().public_bytes(encoding, form)).hexdigest()
 
 
 def named(certificate: x509.Certificate, oid: x509.ObjectIdentifier) -> str | None:

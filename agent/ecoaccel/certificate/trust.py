@@ -7,7 +7,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.x509 import verification
 
-from ecoaccel.certificate.keys import PURPOSES, Role, fingerprint, lot_of, parse_fingerprint
+from ecoaccel.certificate.keys import PURPOSES, Role, fingerprint, has_low_signature, key_id, lot_of, parse_fingerprint
 from ecoaccel.errors import InputError, VerificationError
 from ecoaccel.files import read_text
 
@@ -25,7 +25,7 @@ class Trust:
             raise VerificationError("no authority was given; pass the site's ca.pem with --trust")
         path = self._path(chain, at)
         signer, *issuers, authority = path
-        if any(fingerprint(certificate) in self.revoked for certificate in path):
+        if any(name(certificate) in self.revoked for certificate in path for name in (fingerprint, key_id)):
             raise VerificationError("its key, or the key that issued it, is revoked")
         if PURPOSES[role][0] not in _purposes(signer):
             raise VerificationError(f"its key is not certified as one for {role.value}")
@@ -54,7 +54,7 @@ class Trust:
             path = verifier.verify(chain[0], list(chain[1:])).chain
         except verification.VerificationError:
             path = []
-        if len(path) < 2:
+        if len(path) < 2 or not all(map(has_low_signature, path[:-1])):
             raise VerificationError("it does not come from the trusted authority")
         return path
 

@@ -55,6 +55,9 @@ def open_certificate(data: bytes, name: str) -> Intact:
         from ecoaccel.certificate.pdf.unsealing import unseal_pdf
 
         envelope, pdf_signer = unseal_pdf(data, name)
+    elif name.lower().endswith(".pdf"):
+        # A lenient reader could show pages that are hidden in a genuine envelope.
+        raise InputError(f"{name} is named as a PDF, and does not start as one.")
     elif b"{" not in data[:1024]:
         raise InputError(f"{name} is {'neither a PDF nor a DSSE envelope' if data else 'empty'}.")
     opened = open_envelope(envelope, PAYLOAD_TYPE, name)

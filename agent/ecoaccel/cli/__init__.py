@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that the others start quickly."""
 
+import io
 import os
 import sys
 import traceback
@@ -39,5 +40,7 @@ def main() -> None:
     """Test, sanitize and certify retired GPU servers."""
     # An audit writes nothing that it was not asked to.
     sys.dont_write_bytecode = True
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Workers are forked, one a device, and a BLAS thread pool would not survive that.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -90,6 +90,7 @@ def _lines(certificate: Intact, judgement: Judgement) -> Iterator[str]:
     yield f"Lot:      {printable(record.job.lot or 'none')}"
     yield f"Time:     {time_text(judgement.judged_at)}, {source}"
     yield f"Record:   SHA-256 {certificate.record_sha256}"
+    yield f"Checked:  {'the pages and the record' if certificate.pdf else 'the record alone: this file has no pages'}"
     if changed := record.policy.overridden():
         yield f"Policy:   the job changed {', '.join(changed)}"
     if judgement.authority:

@@ -44,6 +44,8 @@ def read_job(path: Path) -> Job:
 
 
 def parse_job(text: str, name: str) -> Job:
+    if not text.strip():
+        raise InputError(f"{name} is empty.")
     job = parse_toml(text, name, Job, _tidy)
     # A day's grace, as the operator's date may be ahead of UTC.
     if job.in_service_date and not _EARLIEST_SERVICE <= job.in_service_date <= now().date() + timedelta(1):

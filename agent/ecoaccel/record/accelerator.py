@@ -9,9 +9,9 @@ Grade = Literal["A", "B", "C", "recycle"]
 
 
 class Problem(Value, frozen=True):
-    """Why the examination of a device stopped short. Only `lost` is the card's own fault."""
+    """Why the examination of a device stopped short. Only `lost` and `wrong` are the card's own fault."""
 
-    kind: Literal["lost", "no_driver", "unsupported", "driver", "engine", "crashed", "timed_out", "skipped"]
+    kind: Literal["lost", "no_driver", "unsupported", "driver", "engine", "crashed", "timed_out", "skipped", "wrong"]
     detail: str
 
 

@@ -81,6 +81,7 @@ TELEMETRY = {
     "pcie_max_generation": Quantity("Highest PCIe generation", "count", 1, 9),
     "pcie_width": Quantity("PCIe lanes", "count", 1, 32),
     "pcie_max_width": Quantity("Most PCIe lanes", "count", 1, 32),
+    "pcie_slot_width": Quantity("Lanes of the slot", "count", 1, 32),
     "pcie_replays": Quantity("PCIe replays", "count"),
     "mig_enabled": Quantity("MIG on", "flag"),
     "compute_processes": Quantity("Other compute processes", "count"),

@@ -17,6 +17,7 @@ def printable(text: str, limit: int = 400) -> str:
     kept = (
         " " if character.isspace() or character == "\0" else character if character.isprintable() else "\ufffd"
         for character in unicodedata.normalize("NFC", text[:limit])
+        if character not in "\u00ad\u200b\u200c\u200d"
     )
     return " ".join("".join(kept).split())
 

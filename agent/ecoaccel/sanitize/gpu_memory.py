@@ -34,15 +34,14 @@ def overwrite_memory(engine: Engine, seed: int, progress: Callable[[float], None
     words = sum(buffer.size for _, buffer in blocks)
     wrong = 0
     for done, pattern in enumerate(patterns, 1):
-        # Everything is written before anything is read, so that the cache cannot answer.
-        for address, buffer in blocks:
-            engine.fill(buffer, pattern, address)
-        for address, buffer in blocks:
-            engine.check(buffer, pattern, address)
-        tally = engine.take_tally()
-        if tally.compared != words:
-            raise EngineError(f"the device read back {tally.compared} of {words} words")
-        wrong += tally.wrong
+        try:
+            wrong += _one_pass(engine, blocks, pattern)
+        except Exception:
+            if not wrong:
+                raise
+            # Bad memory can bring the engine down. What it found before that still stands.
+            words = 0
+            break
         progress(done / len(patterns))
     return MemoryOverwrite(
         engine=engine.name,
@@ -54,6 +53,18 @@ def overwrite_memory(engine: Engine, seed: int, progress: Callable[[float], None
         seconds=round(time.monotonic() - started, 3),
         untouched=UNTOUCHED,
     )
+
+
+def _one_pass(engine: Engine, blocks: list[tuple[int, Buffer]], pattern: Pattern) -> int:
+    # Everything is written before anything is read, so that the cache cannot answer.
+    for address, buffer in blocks:
+        engine.fill(buffer, pattern, address)
+    for address, buffer in blocks:
+        engine.check(buffer, pattern, address)
+    tally = engine.take_tally()
+    if tally.compared != sum(buffer.size for _, buffer in blocks):
+        raise EngineError("the device did not read back all that it was given")
+    return tally.wrong
 
 
 def _take_all_memory(engine: Engine) -> list[tuple[int, Buffer]]:

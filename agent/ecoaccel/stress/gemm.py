@@ -13,7 +13,7 @@ from ecoaccel.stress.matrices import Matrix, RandomFactors, check_known_answer
 _SIZES = (8192, 4096, 2048, 1024, 512, 256, 128)
 _MATRICES = 5
 _BATCH_SECONDS = 0.1
-_PROBE_SIZE = 128
+_PROBE_SIZE = 1024
 
 
 class GemmTest:
@@ -35,11 +35,15 @@ class GemmTest:
         self._repeats = Tally(0, 0)
         self._prove_comparison(forward, backward)
 
+    @property
+    def wrong_so_far(self) -> int:
+        return self._known.wrong + self._spots.wrong + self._repeats.wrong
+
     def light_load(self) -> None:
         """Enough work to wake the clocks, and far too little to reach the power cap."""
         left, right, _ = self._turns[0]
         start = self._engine.mark()
-        self._engine.multiply(left.buffer, right.buffer, self._product.buffer, _PROBE_SIZE)
+        self._engine.multiply(left.buffer, right.buffer, self._product.buffer, min(_PROBE_SIZE, self._size))
         self._engine.seconds_between(start, self._engine.mark())
 
     def warm_up(self) -> None:

@@ -81,7 +81,8 @@ def summarize(probe: list[Sample], samples: list[Timed], source: str) -> Load:
             return absent(f"{source} gave {len(values) or 'no'} {_SENSORS[name]} readings under load")
         return Reading(round(formula(values), 4), unit, source)
 
-    peak_clock = derive(light, "clock_mhz", "MHz", max)
+    # Load never raises a clock beyond its boost, and may be what a card needs to leave its idle one.
+    peak_clock = derive(light + samples, "clock_mhz", "MHz", max)
     clock = derive(settled, "clock_mhz", "MHz", statistics.median)
     light_voltage = derive(light, "voltage_mv", "mV", max).number
     times = [seconds for seconds, _ in _series(samples, "temperature_c")]

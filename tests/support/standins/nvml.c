@@ -141,6 +141,7 @@ int nvmlDeviceRegisterEvents(card c, u64 kinds, void *set) { watched = c; return
 int nvmlEventSetWait_v2(void *set, struct { card device; u64 kind, data; } *out, unsigned ms) {
     static int delivered;
     u64 n[4];
+    if (numbers(watched, "Events", n) == 15) return 15;
     if (delivered++ || numbers(watched, "Xid", n)) return TIMEOUT;
     out->kind = 8, out->data = n[0];
     return 0;

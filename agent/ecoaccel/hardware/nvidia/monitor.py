@@ -64,10 +64,11 @@ class NvidiaMonitor:
     def xids(self) -> list[int]:
         codes: list[int] = []
         while not isinstance(self._events, Reading) and len(codes) < _MOST_EVENTS:
-            event = self._card.attempt(lambda: self._card.api.nvmlEventSetWait(self._events, 0))
-            if isinstance(event, Reading):
+            try:
+                codes.append(self._card.api.nvmlEventSetWait(self._events, 0).eventData)
+            except self._card.api.NVMLError:
+                # No more events; or "lost", which this call says of any card in the server.
                 break
-            codes.append(event.eventData)
         return codes
 
     def _watch_xids(self) -> Any:

@@ -39,10 +39,14 @@ class NvmlCard:
         self.api: Any = pynvml
         try:
             pynvml.nvmlInit()
+        except pynvml.NVMLError as error:
+            # This call is about all the cards, so even "lost" is no evidence against this one.
+            raise CardError(Problem("driver", self._explain(error))) from None
+        try:
             self.handle = pynvml.nvmlDeviceGetHandleByPciBusId(pci_address)
         except pynvml.NVMLError as error:
-            kind = Problem("lost" if error.value == GPU_IS_LOST else "driver", self._explain(error))
-            raise CardError(kind) from None
+            problem = Problem("lost" if error.value == GPU_IS_LOST else "driver", self._explain(error))
+            raise CardError(problem) from None
 
     def get(self, call: str, *arguments: object) -> Any:
         """Calls nvmlDeviceGet<call> on this card. Use it inside `attempt` or `read`."""
