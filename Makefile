@@ -4,7 +4,7 @@ VENV := .venv/.installed
 # Checks against public captures are chosen only where the captures are.
 CAPTURES := $(if $(ECOACCEL_CAPTURES),, and not captures)
 
-.PHONY: demo lint test test-system test-release test-gpu image image-slim lock schema clean
+.PHONY: demo lint test test-system test-release test-gpu bench image image-slim lock schema clean
 
 demo: $(VENV)
 	$(BIN)/python scripts/demo.py build/demo
@@ -27,6 +27,9 @@ test-release: build/.test-packages image image-slim
 test-gpu: $(VENV)
 	$(BIN)/pip install -qq --require-hashes -r requirements/cuda12.txt
 	$(BIN)/pytest -m gpu
+
+bench: $(VENV) build/.bench-packages
+	$(BIN)/python -m tests.bench.overwrite
 
 image: $(VENV) build/.image-packages
 	$(BIN)/python image/build.py

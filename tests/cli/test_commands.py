@@ -63,6 +63,8 @@ def test_no_destination_taking_it_outranks_the_verdict(collector, quick_job, tmp
         (("--simulate", "a100", "--job", "missing.toml"), "missing.toml cannot be read"),
         (("--simulate", "a100", "--key", "."), "holds no ca.key"),
         (("--simulate", "a100", "--collector", "http://127.0.0.1"), "must look like https"),
+        (("--from", "cut.txt", "--erase", "clear"), "needs each drive named"),
+        (("--drive", "cut.txt"), "not a whole drive"),
         (("--from", "cut.txt"), "cut short"),
     ],
 )
@@ -76,3 +78,16 @@ def test_the_parent_and_the_verifier_load_no_vendor_library():
     script = "import sys, ecoaccel.cli, ecoaccel.audit.live, ecoaccel.certificate.judgement; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"pynvml", "cupy", "fastapi", "sqlalchemy"} & set(loaded)
+
+
+def test_erasing_a_simulated_server_keeps_psids_out_of_the_record(tmp_path):
+    psid = "Z" * 32
+    job = f'drives = "clear"\nexpires = 2999-01-01\nany_server = true\n[psids]\nSIM-WORN-D2 = "{psid}"\n'
+    (tmp_path / "job.toml").write_text(job + "[policy]\nquick_seconds = 0.2\n")
+    plan = json.loads(
+        ecoaccel("audit", "--simulate", "worn", "--job", tmp_path / "job.toml", "--dry-run", "--json").stdout
+    )
+    assert [drive["action"] for drive in plan["drives"]] == ["erase", "erase"]
+    _, record = audit("--simulate", "worn", "--job", tmp_path / "job.toml")
+    assert [(drive["verdict"], drive["level"]) for drive in record["drives"]] == [("pass", "clear")] * 2
+    assert psid not in json.dumps(record)

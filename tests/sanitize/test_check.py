@@ -6,22 +6,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ecoaccel.hardware.drives.medium import Medium
-from ecoaccel.record.drive import Drive
-from ecoaccel.sanitize.check import check_drive
 from ecoaccel.sanitize.sampling_plan import sample_extents
+from tests.support.fake_drives import FakeDrive, run_session
 
 MIB = 1 << 20
 NOISE = random.Random(1).randbytes(MIB)
 
 
-def check(writes, size=8 * MIB, kind=Medium):
-    descriptor = os.memfd_create("drive")
-    os.ftruncate(descriptor, size)
+def check(writes, size=8 * MIB, **settings):
+    fake = FakeDrive(size=0, visible=size, **settings)
+    os.ftruncate(fake.stores["fake1"], size)
     for offset, data in writes.items():
-        os.pwrite(descriptor, data, offset)
-    with kind(descriptor, 512) as medium:
-        return check_drive(Drive(name="test", capacity_bytes=size), medium, 7, lambda _: None)
+        os.pwrite(fake.stores["fake1"], data, offset)
+    drive = run_session(fake)
+    assert not fake.writes
+    return drive
 
 
 @pytest.mark.parametrize(
@@ -45,29 +44,28 @@ def test_content(writes, verdict):
 
 def test_a_signature_fails_a_drive_at_once():
     drive = check({0: NOISE, 1024: b"\x01" + bytes(3071), 4086: b"SWAPSPACE2", 1028: b"\xff\x07"})
-    assert (drive.verdict, drive.scan.signatures, drive.scan.bytes_read) == ("fail", ("swap",), 0)
+    assert (drive.verdict, drive.scans[0].signatures, drive.scans[0].bytes_read) == ("fail", ("swap",), 0)
 
 
 def test_the_scan_stops_at_the_first_data():
-    scan = check({MIB + 512: b"data"}, size=64 * MIB).scan
+    scan = check({MIB + 512: b"data"}, size=64 * MIB).scans[0]
     assert (scan.first_data_at, scan.bytes_read) == (MIB + 512, 4 * MIB)
 
 
 def test_a_large_drive_is_sampled_with_a_recorded_seed():
     drive = check({}, size=1024 * MIB)
-    assert (drive.verdict, drive.level, drive.scan.method, drive.scan.seed) == ("pass", None, "sample", 7)
-    assert 0.1 <= drive.scan.bytes_read / (1024 * MIB) < 0.11
+    assert (drive.verdict, drive.level, drive.scans[0].method, drive.scans[0].seed > 0) == (
+        "pass",
+        None,
+        "sample",
+        True,
+    )
+    assert 0.1 <= drive.scans[0].bytes_read / (1024 * MIB) < 0.11
 
 
 def test_an_unreadable_or_empty_drive_does_not_pass():
-    class Failing(Medium):
-        def read(self, offset, length):
-            if offset:
-                raise OSError(5, "I/O error")
-            return super().read(offset, length)
-
-    drive = check({}, kind=Failing)
-    assert (drive.verdict, drive.scan.unreadable) == ("fail", ((4 * MIB, 4 * MIB),))
+    drive = check({}, bad_reads=(9000,))
+    assert (drive.verdict, drive.scans[0].unreadable) == ("fail", ((9000 * 512, 512),))
     assert check({}, size=0).verdict == "incomplete"
 
 

@@ -20,8 +20,8 @@ class Collector:
     def port(self):
         return int(self.url.rpartition(":")[2])
 
-    def token(self, lot="L1", days=1):
-        return Store(self.data).new_token(lot, timedelta(days))
+    def token(self, lot="L1", days=1, job=None):
+        return Store(self.data).new_token(lot, timedelta(days), job)
 
     def address(self, **token):
         return CollectorAddress(self.url, self.fingerprint, self.token(**token))

@@ -9,6 +9,7 @@ from ecoaccel.evidence.server import CardAccess
 from ecoaccel.hardware.monitor import CardError, Monitor
 from ecoaccel.process.workers import Send
 from ecoaccel.record.accelerator import Accelerator, Problem, Xid
+from ecoaccel.record.base import SEED_BITS
 from ecoaccel.record.reading import WEAR_COUNTERS
 from ecoaccel.record.text import printable
 from ecoaccel.sanitize.gpu_memory import overwrite_memory
@@ -16,8 +17,6 @@ from ecoaccel.stress.engine import Engine
 from ecoaccel.stress.gemm import GemmTest
 from ecoaccel.stress.sampling import Sampler, probe_clock, summarize
 
-# JSON holds integers exactly only up to here.
-SEED_BITS = 53
 # The same inputs draw the same power, so every card gets the same ones.
 _GEMM_SEED = 80088
 

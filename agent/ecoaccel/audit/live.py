@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from ecoaccel.catalogue import model_for
 from ecoaccel.evidence.server import CardAccess, CardSlot, DriveSlot, Server
+from ecoaccel.hardware.drives.controllers import blind_spots, other_stores
 from ecoaccel.hardware.drives.discovery import find_drives
-from ecoaccel.hardware.drives.medium import open_read_only
+from ecoaccel.hardware.drives.linux_handle import LinuxHandle
 from ecoaccel.hardware.host import read_host
 from ecoaccel.hardware.monitor import CardError, Monitor
 from ecoaccel.hardware.nvidia.kernel_log import kernel_messages, xids_by_card
@@ -18,7 +19,6 @@ from ecoaccel.hardware.nvidia.monitor import NvidiaMonitor
 from ecoaccel.hardware.pci import NVIDIA, VENDORS, PciFunction, pci_functions
 from ecoaccel.hardware.sysfs import number
 from ecoaccel.record.accelerator import Accelerator, Problem
-from ecoaccel.record.drive import ExcludedDrive
 from ecoaccel.record.reading import measured
 from ecoaccel.stress.cupy_engine import CupyEngine
 from ecoaccel.stress.engine import Engine
@@ -27,24 +27,25 @@ _LOST = Problem("lost", "its configuration space reads all ones")
 
 
 def live_server(named_drives: Sequence[Path] = ()) -> Server:
-    drives = find_drives(named_drives)
-    cards = [] if named_drives else [function for function in pci_functions() if function.is_accelerator]
+    drives = tuple(DriveSlot(found.drive, functools.partial(LinuxHandle, found)) for found in find_drives(named_drives))
+    if named_drives:
+        return Server(
+            evidence="measured",
+            origin="the drives named on the command line",
+            host=read_host(),
+            drives=drives,
+            not_examined={"accelerators": "only the named drives were asked for"},
+            notes=("Only the drives listed were examined. This says nothing of the rest of the machine.",),
+        )
+    functions = pci_functions()
     return Server(
         evidence="measured",
-        origin="the drives named on the command line" if named_drives else "this server",
+        origin="this server",
         host=read_host(),
-        cards=tuple(map(_card_slot, cards)),
-        drives=tuple(
-            DriveSlot(found.drive, functools.partial(open_read_only, found.node, found.drive.sector_bytes))
-            for found in drives
-            if not found.excluded_because
-        ),
-        excluded_drives=tuple(
-            ExcludedDrive(name=found.drive.name, model=found.drive.model, serial=found.drive.serial, reason=reason)
-            for found in drives
-            if (reason := found.excluded_because)
-        ),
-        not_examined={"accelerators": "only the named drives were asked for"} if named_drives else {},
+        cards=tuple(_card_slot(function) for function in functions if function.is_accelerator),
+        drives=drives,
+        blind_spots=tuple(blind_spots(functions)),
+        unsanitized_stores=tuple(other_stores(functions)),
     )
 
 

@@ -1,6 +1,5 @@
 """Examines every device of a server at once, and makes the record."""
 
-import functools
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -10,23 +9,32 @@ from msgspec.structs import replace
 from ecoaccel import __version__
 from ecoaccel.assess.server import assess_server
 from ecoaccel.audit.card_examination import CardExamination
-from ecoaccel.audit.drive_examination import examine_drive
+from ecoaccel.audit.drives import drive_task, order_from, surveyed, updated_drive
 from ecoaccel.audit.events import Progress, Watcher
 from ecoaccel.evidence.server import CardAccess, Server
 from ecoaccel.hardware.sysfs import attribute
 from ecoaccel.job.job import Job
 from ecoaccel.process.workers import Ended, Send, Task, Workers
 from ecoaccel.record.accelerator import Accelerator, Problem
-from ecoaccel.record.drive import Drive
+from ecoaccel.record.drive import Erasure
 from ecoaccel.record.record import Record, Tool, now
 from ecoaccel.record.text import printable
+from ecoaccel.sanitize.plan import as_excluded, plan_for
 
+_NO_ERASE = Erasure()
 _IMAGE_HASH = Path("/run/ecoaccel-boot/root.sha256")
 
 
-def run_audit(server: Server, job: Job, watch: Watcher, meanwhile: Callable[[], object] = lambda: None) -> Record:
+def run_audit(
+    server: Server,
+    job: Job,
+    watch: Watcher,
+    meanwhile: Callable[[], object] = lambda: None,
+    erasure: Erasure = _NO_ERASE,
+) -> Record:
     """`meanwhile` runs once the devices are at work: the place to load slow libraries."""
     started_at = now()
+    server, order = surveyed(server), order_from(job, erasure)
     seconds = job.policy.quick_seconds if job.mode == "quick" else job.policy.full_seconds
     cards = [slot.card for slot in server.cards]
     drives = [slot.drive for slot in server.drives]
@@ -35,22 +43,24 @@ def run_audit(server: Server, job: Job, watch: Watcher, meanwhile: Callable[[], 
         for index, slot in enumerate(server.cards)
         if slot.access
     }
-    drive_tasks = [
-        Task(functools.partial(examine_drive, slot), job.policy.drive_stall_seconds, renewed=True)
-        for slot in server.drives
-    ]
-    card_of_task = list(card_tasks)
-    with Workers([*card_tasks.values(), *drive_tasks]) as workers:
+    drive_tasks = {
+        index: drive_task(slot, job, erasure, server.host)
+        for index, slot in enumerate(server.drives)
+        if plan_for(slot.drive, order).action != "exclude"
+    }
+    index_of_task = [*card_tasks, *drive_tasks]
+    with Workers([*card_tasks.values(), *drive_tasks.values()]) as workers:
         meanwhile()
         for task, message in workers.messages():
+            index = index_of_task[task]
             if isinstance(message, Progress):
                 watch(message)
-            elif task < len(card_of_task):
-                index = card_of_task[task]
+            elif task < len(card_tasks):
                 cards[index] = updated_card(cards[index], message)
             else:
-                index = task - len(card_of_task)
-                drives[index] = _updated_drive(drives[index], message)
+                drives[index] = updated_drive(drives[index], message)
+    # A drive that turns out to be in use halfway through has been written to, and must stay in the record.
+    excluded = [drive for drive in drives if plan_for(drive, order).action == "exclude" and not drive.sanitization]
     record = Record(
         schema="ecoaccel/1",
         id=str(uuid.uuid4()),
@@ -67,8 +77,11 @@ def run_audit(server: Server, job: Job, watch: Watcher, meanwhile: Callable[[], 
         job=job.facts(),
         policy=job.policy,
         accelerators=tuple(slot.afterwards(card) for slot, card in zip(server.cards, cards, strict=True)),
-        drives=tuple(drives),
-        excluded_drives=server.excluded_drives,
+        drives=tuple(drive for drive in drives if drive not in excluded),
+        excluded_drives=tuple(map(as_excluded, excluded)),
+        erasure=erasure,
+        blind_spots=server.blind_spots,
+        unsanitized_stores=server.unsanitized_stores,
         not_examined=server.not_examined,
     )
     return assess_server(record)
@@ -86,11 +99,3 @@ def updated_card(card: Accelerator, message: object) -> Accelerator:
     if isinstance(message, Ended) and message.how != "finished":
         return replace(card, problems=(*card.problems, Problem(message.how, printable(message.detail))))
     return message if isinstance(message, Accelerator) else card
-
-
-def _updated_drive(drive: Drive, message: object) -> Drive:
-    if isinstance(message, Ended) and message.how != "finished":
-        reason = f"Work on the drive stopped short ({printable(message.detail)}). Power-cycle the server and retry."
-        verdict = "fail" if drive.verdict == "fail" else "incomplete"
-        return replace(drive, verdict=verdict, level=None, technique=None, reasons=(*drive.reasons, reason))
-    return message if isinstance(message, Drive) else drive

@@ -7,8 +7,7 @@ from ecoaccel.certificate.keys import Role, Signer
 from ecoaccel.certificate.statement import canonical
 from ecoaccel.certificate.trust import Trust
 from ecoaccel.errors import InputError
-from ecoaccel.record.base import Value
-from ecoaccel.record.record import Instant
+from ecoaccel.record.base import Instant, Value
 
 RECEIPT_SUFFIX = ".receipt.json"
 

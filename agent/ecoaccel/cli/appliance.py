@@ -18,17 +18,27 @@ def appliance() -> None:
     from ecoaccel.delivery.client import CollectorClient, backoff
     from ecoaccel.delivery.connection import CollectorAddress
     from ecoaccel.evidence.simulated.server import simulated_server
-    from ecoaccel.job.job import Job
+    from ecoaccel.job.authority import Circumstances, authorise
+    from ecoaccel.job.job import Job, parse_job
     from ecoaccel.job.kernel_line import kernel_settings
+    from ecoaccel.record.drive import Erasure
 
     settings = kernel_settings()
     client = None
     if "collector" in settings:
         address = CollectorAddress.parse(settings["collector"], settings.get("fingerprint"), settings.get("token"))
-        client = CollectorClient(address)
+        client = CollectorClient(address, attempts=1000)
     server = simulated_server(settings["simulate"]) if "simulate" in settings else live_server()
+    job, erasure = Job(), Erasure()
+    if client:
+        assignment = client.assignment(server.host)
+        job = parse_job(assignment.job, "The collector's job") if assignment.job else job
+        facts = Circumstances(
+            server.host, assignment.time, bool(server.cards), settings.get("drives"), assignment.erased_before
+        )
+        erasure = authorise(job, facts)
     say("EcoAccel: the audit has started.")
-    handover = Handover(run_audit(server, Job(), ProgressLines(say), load_pdf_libraries), collector=client)
+    handover = Handover(run_audit(server, job, ProgressLines(say), load_pdf_libraries, erasure), collector=client)
     say(*record_lines(handover.record))
     for wait in backoff():
         handover.deliver(Path("/run/ecoaccel"))

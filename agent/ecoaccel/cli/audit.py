@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import sys
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from ecoaccel.certificate.keys import Signer
     from ecoaccel.delivery.client import CollectorClient
     from ecoaccel.evidence.server import Server
+    from ecoaccel.record.drive import Level
 
 
 @click.command()
@@ -27,6 +29,9 @@ if TYPE_CHECKING:
 @click.option("--simulate", metavar="SERVER", help="a100, rtx4090, mi250x, hgx-h100, worn, or a TOML file.")
 @click.option("--from", "report", metavar="FILE", type=PATH, help="Desk-check a seller's nvidia-smi report.")
 @click.option("--drive", "drives", metavar="PATH", type=PATH, multiple=True, help="Handle only the drives named.")
+@click.option("--erase", type=click.Choice(["clear", "purge"]), help="Erase the drives named with --drive.")
+@click.option("--yes", is_flag=True, help="Do not ask before erasing.")
+@click.option("--dry-run", is_flag=True, help="Print the plan for the drives, and do nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print the record, and all else on standard error.")
 def audit(
     job_file: Path | None,
@@ -39,6 +44,9 @@ def audit(
     simulate: str | None,
     report: Path | None,
     drives: tuple[Path, ...],
+    erase: Level | None,
+    yes: bool,
+    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Test this server and certify it.
@@ -48,18 +56,32 @@ def audit(
     """
     from msgspec.structs import replace
 
+    from ecoaccel.audit.drives import order_from, surveyed
     from ecoaccel.audit.pipeline import run_audit
+    from ecoaccel.cli.erase_authority import confirm, erasure_for
+    from ecoaccel.console.plan import plan_facts, plan_lines
     from ecoaccel.console.progress import ProgressLines
     from ecoaccel.console.report import record_lines
     from ecoaccel.job.job import Job, read_job
 
     if sum(option not in (None, ()) for option in (simulate, report, drives)) > 1:
         raise InputError("Give only one of --simulate, --from and --drive.")
+    if erase and not drives and simulate is None:
+        raise InputError("--erase needs each drive named with --drive.")
     job = read_job(job_file) if job_file else Job()
     job = replace(job, mode=mode or job.mode)
     issuer = _issuer(key) if key else None
     client = None if collector is None else _client(collector, fingerprint, token, issuer)
-    record = run_audit(_server(simulate, report, drives), job, ProgressLines(say), _load_signing_libraries)
+    server = surveyed(_server(simulate, report, drives))
+    erasure = erasure_for(server, job, erase, drives_named=bool(drives))
+    if dry_run:
+        plan = [slot.drive for slot in server.drives], order_from(job, erasure), erasure
+        show_json(plan_facts(*plan)) if as_json else show(plan_lines(*plan))
+        return
+    if erasure.level and out:
+        _make_sure_of(out)
+    confirm(server, job, erasure, yes)
+    record = run_audit(server, job, ProgressLines(say), _load_signing_libraries, erasure)
 
     from ecoaccel.audit.handover import Handover
 
@@ -86,6 +108,15 @@ def _server(simulate: str | None, report: Path | None, drives: tuple[Path, ...])
     from ecoaccel.audit.live import live_server
 
     return live_server(drives)
+
+
+def _make_sure_of(folder: Path) -> None:
+    """An erase cannot be done again for the sake of its certificate."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise DeliveryError(f"Nothing was erased, as {folder} cannot be written: {error.strerror}.") from None
 
 
 def _issuer(folder: Path) -> Signer:

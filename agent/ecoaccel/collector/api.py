@@ -20,7 +20,7 @@ def create_app(intake: Intake) -> FastAPI:
     app = FastAPI(title="EcoAccel collector", version=__version__, docs_url=None, redoc_url=None, openapi_url=None)
 
     async def lot_of(request: Request) -> str:
-        return await run_in_threadpool(intake.lot_for, request.headers.get("authorization", "").removeprefix("Bearer "))
+        return await run_in_threadpool(intake.lot_for, _token(request))
 
     @app.exception_handler(Refused)
     def refuse(_: Request, error: Refused) -> Response:
@@ -29,6 +29,14 @@ def create_app(intake: Intake) -> FastAPI:
     @app.get(protocol.AUTHORITY)
     def authority() -> Response:
         return Response(chain_pem(intake.authority.chain), media_type="application/x-pem-file")
+
+    @app.post(protocol.JOB)
+    async def job(request: Request) -> Response:
+        await lot_of(request)
+        assignment = await run_in_threadpool(
+            intake.assignment, _token(request), await _body(request, protocol.JobRequest)
+        )
+        return Response(msgspec.json.encode(assignment), media_type=_JSON)
 
     @app.post(protocol.ENROLMENTS)
     async def enrol(request: Request) -> Response:
@@ -43,6 +51,10 @@ def create_app(intake: Intake) -> FastAPI:
         return Response(receipt, media_type=_JSON)
 
     return app
+
+
+def _token(request: Request) -> str:
+    return request.headers.get("authorization", "").removeprefix("Bearer ")
 
 
 async def _body(request: Request, kind: type[T]) -> T:

@@ -12,7 +12,7 @@ from ecoaccel.certificate.receipt import Receipt, sign_receipt
 from ecoaccel.certificate.trust import Trust
 from ecoaccel.certificate.verification import open_certificate
 from ecoaccel.collector.store import Store
-from ecoaccel.delivery.protocol import Enrolment, EnrolmentRequest, Upload
+from ecoaccel.delivery.protocol import Assignment, Enrolment, EnrolmentRequest, JobRequest, Upload
 from ecoaccel.errors import InputError, VerificationError
 from ecoaccel.record.record import now
 
@@ -34,6 +34,11 @@ class Intake:
         if (lot := self.store.lot_for(token)) is None:
             raise Refused(401, "The job token is unknown or has expired.")
         return lot
+
+    def assignment(self, token: str, request: JobRequest) -> Assignment:
+        lot = self.lot_for(token)
+        erased = request.server is not None and self.store.was_erased(lot, request.server)
+        return Assignment(lot=lot, job=self.store.job_for(token), erased_before=erased, time=now())
 
     def enrol(self, lot: str, request: EnrolmentRequest) -> Enrolment:
         if request.lot not in (None, lot):

@@ -17,6 +17,7 @@ tokens = sql.Table(
     _schema,
     sql.Column("sha256", sql.String(64), primary_key=True),
     sql.Column("lot", sql.String(200), nullable=False),
+    sql.Column("job", sql.Text),
     sql.Column("expires_at", sql.DateTime(timezone=True), nullable=False),
 )
 certificates = sql.Table(
@@ -28,6 +29,8 @@ certificates = sql.Table(
     sql.Column("server_serial", sql.String(200)),
     sql.Column("evidence", sql.String(16), nullable=False),
     sql.Column("verdict", sql.String(16), nullable=False),
+    sql.Column("server_key", sql.String(200), index=True),
+    sql.Column("bars_erase", sql.Boolean, nullable=False),
     sql.Column("envelope", sql.LargeBinary, nullable=False),
     sql.Column("pdf", sql.LargeBinary, nullable=False),
     sql.Column("receipt", sql.LargeBinary, nullable=False),
@@ -48,11 +51,13 @@ class Store:
         sql.event.listen(self._engine, "connect", _make_durable)
         _schema.create_all(self._engine)
 
-    def new_token(self, lot: str, life: timedelta) -> str:
+    def new_token(self, lot: str, life: timedelta, job: str | None = None) -> str:
         """Only its hash is kept."""
         token = secrets.token_hex(20)
         with self._engine.begin() as database:
-            database.execute(tokens.insert().values(sha256=_hash(token), lot=lot, expires_at=datetime.now(UTC) + life))
+            database.execute(
+                tokens.insert().values(sha256=_hash(token), lot=lot, job=job, expires_at=datetime.now(UTC) + life)
+            )
         return token
 
     def lot_for(self, token: str) -> str | None:
@@ -61,6 +66,22 @@ class Store:
             lot: str | None = database.scalar(query)
         return lot
 
+    def job_for(self, token: str) -> str | None:
+        with self._engine.connect() as database:
+            job: str | None = database.scalar(sql.select(tokens.c.job).where(tokens.c.sha256 == _hash(token)))
+        return job
+
+    def was_erased(self, lot: str, server: str) -> bool:
+        with self._engine.connect() as database:
+            return bool(database.scalar(sql.select(sql.exists().where(*_barring(lot, server)))))
+
+    def requeue(self, lot: str, server: str) -> bool:
+        """Returns whether there was an erase to forget."""
+        with self._engine.begin() as database:
+            return bool(
+                database.execute(certificates.update().where(*_barring(lot, server)).values(bars_erase=False)).rowcount
+            )
+
     def keep(self, certificate: Intact, receipt: bytes) -> Stored:
         """Returns what is committed for this record, which is the first upload of it."""
         record = certificate.record
@@ -68,6 +89,8 @@ class Store:
             record_sha256=certificate.record_sha256,
             lot=record.job.lot,
             server_serial=record.host.serial,
+            server_key=record.host.key and record.host.key.casefold(),
+            bars_erase=record.evidence == "measured" and record.erasure.level is not None,
             evidence=record.evidence,
             verdict=record.verdict,
             envelope=certificate.envelope,
@@ -86,6 +109,10 @@ class Store:
         query = sql.select(certificates.c.envelope, certificates.c.pdf, certificates.c.receipt).where(*conditions)
         with self._engine.connect() as database:
             return [Stored(*row) for row in database.execute(query.order_by(certificates.c.id))]
+
+
+def _barring(lot: str, server: str) -> tuple[sql.ColumnElement[bool], ...]:
+    return certificates.c.lot == lot, certificates.c.server_key == server.casefold(), certificates.c.bars_erase
 
 
 def _make_durable(connection: sqlite3.Connection, _: object) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ecoaccel.record.accelerator import Accelerator
-from ecoaccel.record.drive import Drive, ExcludedDrive
+from ecoaccel.record.drive import BlindSpot, Drive, ExcludedDrive
 from ecoaccel.record.record import Host, Record
 from ecoaccel.record.wording import data_text, decimal_size, grade_text, reading_text, server_text
 
@@ -32,16 +32,31 @@ def record_lines(record: Record) -> Iterator[str]:
 
 
 def inventory_lines(
-    host: Host, cards: Sequence[Accelerator], drives: Sequence[Drive], excluded: Sequence[ExcludedDrive]
+    host: Host,
+    cards: Sequence[Accelerator],
+    drives: Sequence[Drive],
+    excluded: Sequence[ExcludedDrive],
+    blind_spots: Sequence[BlindSpot],
 ) -> Iterator[str]:
     yield host_line(host)
     yield f"Accelerators: {len(cards)}"
     yield from _aligned([[c.pci_address or "-", c.model or c.pci_id or "-", c.serial or "-", _state(c)] for c in cards])
     yield f"Drives: {len(drives)}"
     yield from _aligned(
-        [[d.name, d.model or "-", d.serial or "-", d.transport, decimal_size(d.capacity_bytes)] for d in drives]
+        [
+            [
+                d.name,
+                d.model or "-",
+                d.serial or "-",
+                d.transport,
+                decimal_size(d.capacity_bytes),
+                ", ".join(o.kind.replace("_", " ") for o in d.obstacles),
+            ]
+            for d in drives
+        ]
     )
     yield from _excluded_lines(excluded)
+    yield from (f"  May hide data: {spot.device} ({spot.kind.replace('_', ' ')})" for spot in blind_spots)
 
 
 def _excluded_lines(excluded: Sequence[ExcludedDrive]) -> Iterator[str]:

@@ -19,7 +19,7 @@ from ecoaccel.certificate.trust import Trust
 from ecoaccel.delivery import protocol
 from ecoaccel.delivery.connection import CollectorAddress, Connection, Unreachable
 from ecoaccel.errors import DeliveryError, InputError, VerificationError
-from ecoaccel.record.record import Record
+from ecoaccel.record.record import Host, Record
 
 T = TypeVar("T")
 
@@ -50,6 +50,13 @@ class CollectorClient:
         self._attempts = attempts
         # One key for the run, so that a retried enrolment is not a second one.
         self._key = new_key()
+
+    def assignment(self, host: Host) -> protocol.Assignment:
+        answer = self._request("POST", protocol.JOB, protocol.JobRequest(server=host.key))
+        try:
+            return msgspec.json.decode(answer, type=protocol.Assignment)
+        except msgspec.DecodeError as error:
+            raise DeliveryError(f"{self.url} gave a job that cannot be read: {error}") from None
 
     def enrol(self, record: Record) -> Enrolled:
         csr = x509.CertificateSigningRequestBuilder(Subject(Role.AUDIT).name()).sign(self._key, hashes.SHA256())

@@ -4,16 +4,29 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ecoaccel.record.base import Value
-from ecoaccel.record.record import Instant
+from ecoaccel.record.base import Instant, Value
 
 AUTHORITY = "/api/v1/authority"
+JOB = "/api/v1/job"
 ENROLMENTS = "/api/v1/enrolments"
 CERTIFICATES = "/api/v1/certificates"
 
 LARGEST_BODY_BYTES = 32 << 20
 
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
+
+
+class JobRequest(Value, frozen=True, kw_only=True):
+    server: Name | None = None
+
+
+class Assignment(Value, frozen=True, kw_only=True):
+    """`job` is TOML. `erased_before` is true from the receipt for an erase until the server is requeued."""
+
+    lot: str
+    job: str | None
+    erased_before: bool
+    time: Instant
 
 
 class EnrolmentRequest(Value, frozen=True, kw_only=True):

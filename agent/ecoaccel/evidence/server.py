@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ecoaccel.hardware.drives.medium import Medium
+from ecoaccel.hardware.drives.handle import DriveHandle
 from ecoaccel.hardware.monitor import Monitor
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.base import Evidence
-from ecoaccel.record.drive import Drive, ExcludedDrive
+from ecoaccel.record.drive import BlindSpot, Drive
 from ecoaccel.record.record import Host
 from ecoaccel.stress.engine import Engine
 
@@ -33,7 +33,7 @@ class CardSlot:
 @dataclass(frozen=True)
 class DriveSlot:
     drive: Drive
-    open_medium: Callable[[], Medium]
+    open_handle: Callable[[], DriveHandle]
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Server:
     host: Host
     cards: tuple[CardSlot, ...] = ()
     drives: tuple[DriveSlot, ...] = ()
-    excluded_drives: tuple[ExcludedDrive, ...] = ()
+    is_surveyed: bool = False
+    blind_spots: tuple[BlindSpot, ...] = ()
+    unsanitized_stores: tuple[str, ...] = ()
     not_examined: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()

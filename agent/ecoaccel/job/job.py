@@ -1,8 +1,10 @@
 """What the operator says about a lot."""
 
-from datetime import date, datetime, timedelta
+import contextlib
+import re
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -10,7 +12,7 @@ from msgspec import Meta
 from ecoaccel.errors import InputError
 from ecoaccel.files import read_text
 from ecoaccel.job.toml_file import Table, locate, parse_toml
-from ecoaccel.record.base import Mode, Value
+from ecoaccel.record.base import Instant, Mode, Value
 from ecoaccel.record.policy import Celsius, Policy, Positive
 from ecoaccel.record.record import JobFacts, now
 from ecoaccel.record.text import printable
@@ -18,7 +20,8 @@ from ecoaccel.record.text import printable
 Name = Annotated[str, Meta(max_length=200)]
 Count = Annotated[int, Meta(ge=0, le=10_000)]
 
-_NAMES = ("customer", "lot", "site", "operator")
+_NAMES: tuple[str, ...] = ("customer", "lot", "site", "operator", "operator_title", "operator_contact", "destination")
+_NAMES += ("confidentiality_before", "confidentiality_after")
 _EARLIEST_SERVICE = date(2000, 1, 1)
 
 
@@ -33,6 +36,19 @@ class Job(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     embodied_kg: Positive | None = None
     expected_accelerators: Count | None = None
     expected_drives: Count | None = None
+    drives: Literal["check", "clear", "purge"] = "check"
+    expires: Instant | None = None
+    servers: tuple[Name, ...] = ()
+    any_server: bool = False
+    allow_clear: bool = False
+    verify: Literal["sample", "full"] = "sample"
+    psids: dict[Name, Annotated[str, Meta(pattern="^[0-9A-Z]{32}$")]] = {}
+    property_numbers: dict[Name, Name] = {}
+    operator_title: Name | None = None
+    operator_contact: Name | None = None
+    confidentiality_before: Name | None = None
+    confidentiality_after: Name | None = None
+    destination: Name | None = None
     policy: Policy = Policy()
 
     def facts(self) -> JobFacts:
@@ -62,6 +78,25 @@ def _tidy(table: Table) -> Table:
     for key, value in table.items():
         if key in _NAMES and type(value) in (str, int):
             tidied[key] = printable(str(value)) or None
+        elif key == "expires":
+            tidied[key] = _instant(value)
         elif isinstance(value, datetime):
             tidied[key] = value.date()
+        elif key == "servers" and isinstance(value, list):
+            tidied[key] = [str(serial) if type(serial) is int else serial for serial in value]
+        elif key == "psids" and isinstance(value, dict):
+            # Labels print a PSID in groups.
+            tidied[key] = {serial: re.sub(r"[\s-]", "", str(psid)).upper() for serial, psid in value.items()}
+        elif key == "property_numbers" and isinstance(value, dict):
+            tidied[key] = {serial: printable(str(number)) for serial, number in value.items()}
     return tidied
+
+
+def _instant(value: object) -> object:
+    """A date lasts to its end, and a time with no zone is in UTC."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            value = date.fromisoformat(value) if len(value) == 10 else datetime.fromisoformat(value)
+    if isinstance(value, datetime):
+        return value if value.tzinfo else value.replace(tzinfo=UTC)
+    return datetime.combine(value, time(23, 59, 59), UTC) if isinstance(value, date) else value

@@ -6,7 +6,8 @@ from pathlib import Path
 from ecoaccel.errors import InputError
 
 _PREFIX = "ecoaccel."
-_KEYS = ("collector", "fingerprint", "token", "simulate")
+_LEVELS = ("check", "clear", "purge")
+_KEYS = ("collector", "fingerprint", "token", "simulate", "drives")
 
 
 def kernel_settings(line: str | None = None) -> dict[str, str]:
@@ -21,4 +22,8 @@ def kernel_settings(line: str | None = None) -> dict[str, str]:
     for key, _, _ in pairs:
         if key not in _KEYS:
             raise InputError(f"The kernel command line has no setting {_PREFIX}{key}. It takes: {', '.join(_KEYS)}.")
-    return {key: value for key, _, value in pairs}
+    levels = [value for key, _, value in pairs if key == "drives"]
+    if set(levels) - set(_LEVELS):
+        raise InputError(f"{_PREFIX}drives on the kernel command line must be one of {', '.join(_LEVELS)}.")
+    # Of several limits, the lowest holds.
+    return {key: value for key, _, value in pairs} | ({"drives": min(levels, key=_LEVELS.index)} if levels else {})

@@ -21,6 +21,8 @@ _PLAIN_WORDS = {
     "`date`": "a date such as 2021-03-31",
     "`array`": "a list in [brackets]",
     "`object`": "a table",
+    "Invalid RFC3339 encoded datetime": "Invalid RFC3339 encoded date",
+    "`datetime`": "a date such as 2021-03-31",
     "Invalid RFC3339 encoded date": "Expected a date such as 2021-03-31 (year, month, day)",
     "Invalid enum value": "Unknown value",
 }

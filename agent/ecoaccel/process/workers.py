@@ -41,6 +41,13 @@ class Ended:
     detail: str = ""
 
 
+@dataclass(frozen=True)
+class Patience:
+    """From a task whose deadline is renewed: the next message may take this long."""
+
+    seconds: float
+
+
 @dataclass
 class _Worker:
     index: int
@@ -102,14 +109,16 @@ class Workers:
             yield Ended("crashed", _describe(status))
             return
         worker.received += chunk
-        if worker.task.renewed:
-            worker.due = time.monotonic() + worker.task.deadline_s
         while len(worker.received) >= _LENGTH.size:
             end = _LENGTH.size + _LENGTH.unpack_from(worker.received)[0]
             if len(worker.received) < end:
                 return
             message = pickle.loads(worker.received[_LENGTH.size : end])
             del worker.received[:end]
+            if worker.task.renewed:
+                worker.due = time.monotonic() + (
+                    message.seconds if isinstance(message, Patience) else worker.task.deadline_s
+                )
             if isinstance(message, Ended):
                 self._stop(worker)
             yield message

@@ -1,13 +1,19 @@
 """What every part of the record shares."""
 
 from collections.abc import Iterable
-from typing import Literal
+from datetime import datetime
+from typing import Annotated, Literal
 
 import msgspec
 
 Verdict = Literal["pass", "fail", "incomplete"]
 Evidence = Literal["measured", "imported", "simulated"]
 Mode = Literal["quick", "full", "auto"]
+
+Instant = Annotated[datetime, msgspec.Meta(tz=True)]
+
+# JSON holds integers exactly only up to here.
+SEED_BITS = 53
 
 _BEST_FIRST: tuple[Verdict, ...] = ("pass", "incomplete", "fail")
 

@@ -1,16 +1,75 @@
-"""A drive, and what was found on it."""
+"""A drive, what was found on it, and what was done to it."""
 
 from typing import Literal
 
-from ecoaccel.record.base import Value, Verdict
+from ecoaccel.record.base import Instant, Value, Verdict
 from ecoaccel.record.reading import Reading
 
 Level = Literal["clear", "purge"]
+Technique = Literal[
+    "nvme_sanitize_block",
+    "nvme_sanitize_crypto",
+    "nvme_sanitize_overwrite",
+    "nvme_format_crypto",
+    "nvme_format_user_data",
+    "ata_sanitize_block",
+    "ata_sanitize_crypto",
+    "ata_sanitize_overwrite",
+    "ata_security_erase_enhanced",
+    "ata_security_erase",
+    "scsi_sanitize_block",
+    "scsi_sanitize_crypto",
+    "scsi_sanitize_overwrite",
+    "opal_psid_revert",
+    "overwrite",
+    "overwrite_twice",
+]
+Exclusion = Literal[
+    "boot_medium",
+    "report_stick",
+    "virtual_media",
+    "optical",
+    "no_medium",
+    "remote",
+    "unknown_transport",
+    "in_use",
+    "partly_named",
+]
+ObstacleKind = Literal[
+    "raid_volume",
+    "no_namespace",
+    "detached_namespace",
+    "unallocated_capacity",
+    "hidden_area",
+    "sector_size",
+    "no_capacity",
+    "zoned",
+    "password_locked",
+    "opal_locked",
+    "no_answer",
+]
+Extents = tuple[tuple[int, int], ...]
+
+
+class Obstacle(Value, frozen=True):
+    """Something that keeps part of a drive from being read. While it stands, the drive cannot pass."""
+
+    kind: ObstacleKind
+    detail: str = ""
+
+
+class Volume(Value, frozen=True):
+    """One block device: the whole drive, or one NVMe namespace."""
+
+    name: str
+    capacity_bytes: int
+    sector_bytes: int = 512
 
 
 class Scan(Value, frozen=True, kw_only=True):
-    """A read of a drive for remaining data. Offsets are in bytes; no content is ever kept."""
+    """A read of a volume for remaining data. Extents are (offset, length) in bytes. No content is ever kept."""
 
+    volume: str
     method: Literal["signatures", "sample", "full"]
     seed: int | None = None
     signatures: tuple[str, ...] = ()
@@ -18,11 +77,56 @@ class Scan(Value, frozen=True, kw_only=True):
     bytes_read: int = 0
     first_data_at: int | None = None
     first_random_at: int | None = None
-    unreadable: tuple[tuple[int, int], ...] = ()
+    unreadable: Extents = ()
+
+    @property
+    def found_data(self) -> bool:
+        return bool(self.signatures) or self.first_data_at is not None
+
+
+class Attempt(Value, frozen=True, kw_only=True):
+    """One technique, tried once. `status` is the drive's own answer, raw."""
+
+    technique: Technique
+    level: Level
+    started_at: Instant
+    finished_at: Instant | None = None
+    outcome: Literal["verified", "failed", "stalled", "kept_data", "unverified", "io_errors", "interrupted"] = (
+        "interrupted"
+    )
+    status: str = ""
+    markers_planted: int = 0
+    markers_found: int = 0
+    unwritable: dict[str, Extents] = {}
+    scans: tuple[Scan, ...] = ()
+
+
+class Sanitization(Value, frozen=True, kw_only=True):
+    """The fields of a NIST SP 800-88 certificate that do not come from the drive. A person validates it later."""
+
+    level_asked: Level
+    tool: str
+    verification: Literal["sample", "full"]
+    started_at: Instant
+    finished_at: Instant | None = None
+    attempts: tuple[Attempt, ...] = ()
+    operator: str | None = None
+    operator_title: str | None = None
+    operator_contact: str | None = None
+    location: str | None = None
+    media_source: str | None = None
+    property_number: str | None = None
+    confidentiality_before: str | None = None
+    confidentiality_after: str | None = None
+    destination: str | None = None
+    validation: Literal["pending"] = "pending"
 
 
 class Drive(Value, frozen=True, kw_only=True):
-    """`level` and `technique` are null unless an erase finished and was verified."""
+    """One physical medium. `level` and `technique` are null unless an erase finished and was verified.
+
+    `hidden_bytes` is what lay beyond the host's reach when the drive was found; null if that is not known.
+    """
 
     name: str
     manufacturer: str | None = None
@@ -35,19 +139,46 @@ class Drive(Value, frozen=True, kw_only=True):
     medium: Literal["hdd", "ssd", "flash", "unknown"] = "unknown"
     capacity_bytes: int = 0
     sector_bytes: int = 512
+    volumes: tuple[Volume, ...] = ()
+    hidden_bytes: int | None = None
+    write_protected: bool = False
+    offers: tuple[Technique, ...] = ()
+    exclusions: tuple[Exclusion, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
     verdict: Verdict = "incomplete"
     reasons: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     level: Level | None = None
-    technique: str | None = None
+    technique: Technique | None = None
     smart: dict[str, Reading] = {}
-    scan: Scan | None = None
+    smart_after: dict[str, Reading] = {}
+    scans: tuple[Scan, ...] = ()
+    sanitization: Sanitization | None = None
+
+    def has(self, *kinds: ObstacleKind) -> bool:
+        return any(obstacle.kind in kinds for obstacle in self.obstacles)
 
 
 class ExcludedDrive(Value, frozen=True, kw_only=True):
-    """A device that was neither read nor written, and has no part in the verdict."""
+    """A device that was neither checked nor erased. If it `may_hold_data` of the owner's, the server cannot pass."""
 
     name: str
     model: str | None = None
     serial: str | None = None
     reason: str
+    may_hold_data: bool = False
+
+
+class Erasure(Value, frozen=True, kw_only=True):
+    """Whether erasing was allowed, and on what grounds. With a `level_asked` and no `level`, it was refused."""
+
+    level_asked: Level | None = None
+    level: Level | None = None
+    grounds: str = "no erase was asked for"
+
+
+class BlindSpot(Value, frozen=True):
+    """A part of the server that may hold drives or data that the audit cannot see."""
+
+    kind: Literal["no_driver", "raid_controller", "remapped_nvme", "withheld_drive", "persistent_memory"]
+    device: str

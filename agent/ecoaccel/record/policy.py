@@ -22,6 +22,7 @@ class Policy(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     full_seconds: Seconds = 180
     card_deadline_seconds: Seconds = 300
     drive_stall_seconds: Seconds = 300
+    sanitize_stall_seconds: Seconds = 1800
     least_memory_share: Annotated[float, Meta(ge=0.5, le=1)] = 0.9
 
     memory_weight: Weight = 0.35

@@ -1,16 +1,12 @@
 """The record of one server's audit."""
 
 from datetime import UTC, date, datetime
-from typing import Annotated, Literal
-
-from msgspec import Meta
+from typing import Literal
 
 from ecoaccel.record.accelerator import Accelerator
-from ecoaccel.record.base import Evidence, Mode, Value, Verdict
-from ecoaccel.record.drive import Drive, ExcludedDrive
+from ecoaccel.record.base import Evidence, Instant, Mode, Value, Verdict
+from ecoaccel.record.drive import BlindSpot, Drive, Erasure, ExcludedDrive
 from ecoaccel.record.policy import Policy
-
-Instant = Annotated[datetime, Meta(tz=True)]
 
 
 def now() -> datetime:
@@ -28,6 +24,12 @@ class Host(Value, frozen=True, kw_only=True):
     asset_tag: str | None = None
     uuid: str | None = None
     bios_version: str | None = None
+    form: Literal["portable", "desktop", "other"] = "other"
+
+    @property
+    def key(self) -> str | None:
+        """What this server is remembered by from one boot to the next."""
+        return self.serial or self.uuid or self.board_serial
 
 
 class JobFacts(Value, frozen=True, kw_only=True):
@@ -73,4 +75,7 @@ class Record(Value, frozen=True, kw_only=True):
     accelerators: tuple[Accelerator, ...]
     drives: tuple[Drive, ...]
     excluded_drives: tuple[ExcludedDrive, ...] = ()
+    erasure: Erasure = Erasure()
+    blind_spots: tuple[BlindSpot, ...] = ()
+    unsanitized_stores: tuple[str, ...] = ()
     not_examined: dict[str, str] = {}

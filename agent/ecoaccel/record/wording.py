@@ -3,9 +3,28 @@
 from datetime import UTC, datetime
 
 from ecoaccel.record.accelerator import Health
-from ecoaccel.record.drive import Drive
+from ecoaccel.record.drive import Drive, Technique
 from ecoaccel.record.reading import Reading
 from ecoaccel.record.record import Host
+
+TECHNIQUES: dict[Technique, str] = {
+    "nvme_sanitize_block": "NVMe Sanitize block erase",
+    "nvme_sanitize_crypto": "NVMe Sanitize crypto erase",
+    "nvme_sanitize_overwrite": "NVMe Sanitize overwrite",
+    "nvme_format_crypto": "NVMe Format crypto erase",
+    "nvme_format_user_data": "NVMe Format user data erase",
+    "ata_sanitize_block": "ATA SANITIZE block erase",
+    "ata_sanitize_crypto": "ATA SANITIZE crypto scramble",
+    "ata_sanitize_overwrite": "ATA SANITIZE overwrite",
+    "ata_security_erase_enhanced": "ATA enhanced Security Erase",
+    "ata_security_erase": "ATA Security Erase",
+    "scsi_sanitize_block": "SCSI SANITIZE block erase",
+    "scsi_sanitize_crypto": "SCSI SANITIZE crypto erase",
+    "scsi_sanitize_overwrite": "SCSI SANITIZE overwrite",
+    "opal_psid_revert": "Opal PSID revert",
+    "overwrite": "Overwrite, one pass",
+    "overwrite_twice": "Overwrite, two passes",
+}
 
 _UNITS = {"count": "", "ratio": "", "text": "", "C": " °C", "C/s": " °C/s"}
 
@@ -55,11 +74,12 @@ def time_text(moment: datetime) -> str:
 
 def data_text(drive: Drive) -> str:
     """What became of the drive's data, in a few words."""
-    scan = drive.scan
-    if drive.level:
-        return f"{drive.level.capitalize()}: {drive.technique}"
-    if drive.verdict == "pass" and scan:
-        return f"No data found in {scan.bytes_read / max(drive.capacity_bytes, 1):.0%} read; not erased"
-    if scan and (scan.signatures or scan.first_data_at is not None):
-        return "Holds data"
-    return "Not shown to be clean"
+    if drive.level and drive.technique:
+        lowered = drive.sanitization and drive.sanitization.level_asked == "purge" and drive.level == "clear"
+        return f"{drive.level.capitalize()}{', not Purge' if lowered else ''}: {TECHNIQUES[drive.technique]}"
+    if drive.verdict == "pass":
+        share = sum(scan.bytes_read for scan in drive.scans) / max(drive.capacity_bytes, 1)
+        return f"No data found in {share:.0%} read; not erased"
+    if drive.sanitization:
+        return "The erase did not succeed"
+    return "Holds data" if any(scan.found_data for scan in drive.scans) else "Not shown to be clean"

@@ -26,11 +26,20 @@ class Finding(NamedTuple):
 class Classifier:
     """Blank is zeros, ones, or one other 32-bit fill, which is what firmware erases leave.
 
-    Only one other fill is allowed on a drive, since several could spell something.
+    Only one other fill is allowed on a drive, since several could spell something. `fill` is a whole
+    sector that the drive has been seen to leave, such as a maker's own pattern.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, fill: bytes | None = None) -> None:
         self._fills = [0, _ONES]
+        self._fill_sector = None if fill is None else np.frombuffer(fill, np.uint64)
+        self._may_learn = fill is None
+
+    @classmethod
+    def zeros_only(cls) -> "Classifier":
+        classifier = cls()
+        classifier._fills, classifier._may_learn = [0], False
+        return classifier
 
     def classify(self, chunk: memoryview) -> Finding:
         words = np.frombuffer(chunk, np.uint64)
@@ -52,9 +61,12 @@ class Classifier:
         first = sectors[:, 0]
         filled = (sectors == first[:, None]).all(axis=1) & (first >> 32 == first & 0xFFFFFFFF)
         others = first[filled & ~np.isin(first, np.array(self._fills, np.uint64))]
-        if others.size and len(self._fills) == 2:
+        if others.size and self._may_learn:
+            self._may_learn = False
             self._fills.append(int(others[0]))
         blank: NDArray[np.bool_] = filled & np.isin(first, np.array(self._fills, np.uint64))
+        if self._fill_sector is not None:
+            blank |= (sectors == self._fill_sector).all(axis=1)
         return blank
 
 

@@ -1,47 +1,58 @@
-"""Reads a drive for remaining data. Nothing here writes."""
+"""Reads a volume for remaining data. Nothing here writes."""
 
-from collections.abc import Callable, Iterator
+import secrets
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ecoaccel.hardware.drives.medium import CHUNK_BYTES, Medium
+from ecoaccel.hardware.drives.medium import Medium
 from ecoaccel.hardware.drives.signatures import find_signatures
+from ecoaccel.record.base import SEED_BITS
 from ecoaccel.record.drive import Scan
 from ecoaccel.sanitize.content import Classifier
-from ecoaccel.sanitize.sampling_plan import Extent, merged, sample_extents
+from ecoaccel.sanitize.sampling_plan import sample_extents
+from ecoaccel.sanitize.transfers import Transfer
 
-MOST_BAD_CHUNKS = 1000
+Progress = Callable[[float], None]
 
 
-def scan_for_data(medium: Medium, seed: int, progress: Callable[[float], None], whole: bool = False) -> Scan:
+def shares(media: Sequence[Medium], progress: Progress) -> Iterator[tuple[Medium, Progress]]:
+    """Gives each volume its part of the drive's progress."""
+    total, before = sum(medium.size for medium in media), 0
+    for medium in media:
+
+        def report(fraction: float, start: int = before, size: int = medium.size) -> None:
+            progress((start + fraction * size) / total)
+
+        yield medium, report
+        before += medium.size
+
+
+def scan_media(media: Sequence[Medium], classifier: Classifier, whole: bool, progress: Progress) -> tuple[Scan, ...]:
+    return tuple(_scan(medium, classifier, whole, report) for medium, report in shares(media, progress) if medium.size)
+
+
+def _scan(medium: Medium, classifier: Classifier, whole: bool, progress: Progress) -> Scan:
     """Stops at the first data found."""
     if signatures := find_signatures(medium):
-        return Scan(method="signatures", signatures=signatures)
+        return Scan(volume=medium.name, method="signatures", signatures=signatures)
+    seed = secrets.randbits(SEED_BITS)
     extents = [(0, medium.size)] if whole else sample_extents(medium.size, medium.sector_bytes, seed)
     planned = sum(length for _, length in extents)
     sampled = planned < medium.size
-    scan = Scan(method="sample" if sampled else "full", seed=seed if sampled else None, bytes_planned=planned)
-    classifier = Classifier()
-    done, unreadable = 0, []
-    for offset, length in chunks(extents):
-        try:
-            finding = classifier.classify(medium.read(offset, length))
-        except OSError:
-            unreadable.append((offset, length))
-            if len(unreadable) >= MOST_BAD_CHUNKS:
-                break
-        else:
-            done += length
-            if finding.random_at is not None and scan.first_random_at is None:
-                scan = replace(scan, first_random_at=offset + finding.random_at)
-            if finding.data_at is not None:
-                scan = replace(scan, first_data_at=offset + finding.data_at)
-                break
-        progress(done / planned)
-    return replace(scan, bytes_read=done, unreadable=tuple(merged(unreadable)))
-
-
-def chunks(extents: list[Extent]) -> Iterator[Extent]:
-    for start, length in extents:
-        for offset in range(start, start + length, CHUNK_BYTES):
-            yield offset, min(CHUNK_BYTES, start + length - offset)
+    scan = Scan(
+        volume=medium.name,
+        method="sample" if sampled else "full",
+        seed=seed if sampled else None,
+        bytes_planned=planned,
+    )
+    transfer, done = Transfer(medium), 0
+    for offset, chunk in transfer.over(extents, progress):
+        done += len(chunk)
+        finding = classifier.classify(chunk)
+        if finding.random_at is not None and scan.first_random_at is None:
+            scan = replace(scan, first_random_at=offset + finding.random_at)
+        if finding.data_at is not None:
+            scan = replace(scan, first_data_at=offset + finding.data_at)
+            break
+    return replace(scan, bytes_read=done, unreadable=transfer.bad_extents)

@@ -101,7 +101,6 @@ def _draw_provenance(sheet: Sheet, record: Record, chain: tuple[x509.Certificate
             f"the authority with SHA-256 {fingerprint(chain[-1])}" if chain[1:] else "no authority: self-signed",
         ),
         ("To check it", f"ecoaccel verify FILE.pdf --trust ca.pem. The record is attached as {ATTACHMENT}."),
-        *(("Note", note) for note in record.notes),
     ]
     sheet.heading("About this certificate")
     sheet.facts(facts, across=1, label_share=0.14)

@@ -33,6 +33,8 @@ def draw_summary(sheet: Sheet, record: Record, record_sha256: str) -> None:
     facts: list[tuple[str, Cell]] = [(label, name) for label, name in people.items() if name]
     facts += [("Audited", time_text(record.finished_at)), ("Evidence", record.evidence.capitalize())]
     sheet.facts(facts, label_share=0.22)
+    for note in record.notes:
+        sheet.paragraph(note)
     if record.accelerators:
         sheet.heading("Accelerators")
         head = ("PCI address", "Model", "Serial", "Grade", "Index", "Life, years", "Memory wipe", "Verdict")
@@ -41,6 +43,8 @@ def draw_summary(sheet: Sheet, record: Record, record_sha256: str) -> None:
         sheet.heading("Drives")
         head_of_drives = ("Drive", "Model", "Serial", "Size", "Data", "Verdict")
         sheet.table((13, 21, 18, 9, 32.5, 12.5), [_drive_row(drive) for drive in record.drives], head_of_drives)
+        if any(drive.sanitization for drive in record.drives):
+            sheet.paragraph("Levels are those of NIST SP 800-88. Validation pending: a person must countersign.", SMALL)
     _draw_carbon(sheet, record)
     _draw_actions(sheet, record)
 

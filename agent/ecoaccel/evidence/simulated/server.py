@@ -1,9 +1,6 @@
 """Builds a simulated server from its description."""
 
 import functools
-import os
-import random
-import struct
 import uuid
 from pathlib import Path
 
@@ -12,15 +9,14 @@ from msgspec.structs import replace
 from ecoaccel.catalogue import model_for, pci_id_for
 from ecoaccel.evidence.server import CardAccess, CardSlot, DriveSlot, Server
 from ecoaccel.evidence.simulated.card import SimulatedCard
+from ecoaccel.evidence.simulated.drive import DRIVE_BYTES, SimulatedDrive
 from ecoaccel.evidence.simulated.spec import CardSpec, DriveSpec, read_spec
-from ecoaccel.hardware.drives.medium import Medium
 from ecoaccel.hardware.pci import VENDORS
 from ecoaccel.record.accelerator import Accelerator, Problem
-from ecoaccel.record.drive import Drive
+from ecoaccel.record.drive import Drive, Volume
 from ecoaccel.record.record import Host
 from ecoaccel.record.text import identifier, printable
 
-_DRIVE_BYTES = 2 << 20
 # A simulated hang need not be waited for as long as a real card is.
 _DEADLINE_S = 5
 
@@ -32,6 +28,7 @@ def simulated_server(name: str) -> Server:
     drives = [drive for drive in spec.drives for _ in range(drive.count)]
     return Server(
         evidence="simulated",
+        is_surveyed=True,
         origin=printable(f"the simulated server {Path(name).name}"),
         host=Host(manufacturer=identifier(spec.host.manufacturer), model=identifier(spec.host.model), serial=serial),
         cards=tuple(_card_slot(card, index, serial or "SIM") for index, card in enumerate(cards)),
@@ -64,25 +61,14 @@ def _drive_slot(spec: DriveSpec, index: int, host_serial: str) -> DriveSlot:
         serial_source="simulation",
         transport="simulated",
         medium="ssd",
-        capacity_bytes=_DRIVE_BYTES,
+        capacity_bytes=DRIVE_BYTES,
+        volumes=(Volume(f"sim{index}", DRIVE_BYTES),),
+        hidden_bytes=0,
     )
-    return DriveSlot(drive, lambda: _medium(spec))
+    return DriveSlot(drive, lambda: SimulatedDrive(drive, spec))
 
 
 def _serial(spec: CardSpec | DriveSpec, prefix: str, index: int) -> str | None:
     if spec.serial is None:
         return f"{prefix}{index + 1}"
     return identifier(spec.serial if spec.count == 1 else f"{spec.serial}-{index + 1}")
-
-
-def _medium(spec: DriveSpec) -> Medium:
-    descriptor = os.memfd_create("simulated drive")
-    os.ftruncate(descriptor, _DRIVE_BYTES)
-    if spec.content == "data":
-        os.pwrite(descriptor, b"Simulated customer records. " * 100, _DRIVE_BYTES // 2)
-    elif spec.content == "random":
-        os.pwrite(descriptor, random.Random(0).randbytes(_DRIVE_BYTES), 0)
-    elif spec.content == "partitioned":
-        linux_partition = struct.pack("<4xB3xII", 0x83, 2048, 1024)
-        os.pwrite(descriptor, linux_partition.ljust(64, b"\0") + b"\x55\xaa", 446)
-    return Medium(descriptor, 512)

@@ -1,59 +1,190 @@
-"""The server's drives, from udev."""
+"""The server's drives as udev and sysfs show them. No command goes to any drive from here."""
 
+import dataclasses
 import os
+import re
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from ecoaccel.errors import InputError
+from ecoaccel.hardware.drives import recognition, topology, usage
 from ecoaccel.hardware.sysfs import attribute, number, udev_devices
-from ecoaccel.record.drive import Drive
+from ecoaccel.record.drive import Drive, Exclusion, Obstacle, Volume
 from ecoaccel.record.text import identifier
 
-_OUR_LABELS = {"ECOACCELSYS": "the boot medium", "ECOACCEL": "a report stick"}
+OUR_LABELS: dict[str, Exclusion] = {"ECOACCELSYS": "boot_medium", "ECOACCEL": "report_stick"}
+
+_OPTICAL = 5
+_NVME_MAKERS = {0x144D: "Samsung", 0x8086: "Intel", 0x025E: "Solidigm", 0x1344: "Micron", 0x1E0F: "Kioxia"}
+_NVME_MAKERS |= {0x1179: "Toshiba", 0x1C5C: "SK hynix", 0x1B96: "Western Digital", 0x15B7: "SanDisk", 0x1BB1: "Seagate"}
+_MAKER_PREFIXES = {"ST": "Seagate", "WDC": "Western Digital", "HGST": "HGST", "INTEL": "Intel", "SAMSUNG": "Samsung"}
+_MAKER_PREFIXES |= {"TOSHIBA": "Toshiba", "MICRON": "Micron", "KINGSTON": "Kingston", "HITACHI": "Hitachi"}
 
 
 @dataclass(frozen=True)
-class BlockDrive:
+class Attachment:
+    """Where a drive is. `disk_sequences` are the kernel's never-reused numbers for its volumes."""
+
     drive: Drive
-    node: Path
-    excluded_because: str | None
+    protocol: Literal["nvme", "ata", "scsi", "none"]
+    home: Path
+    command_node: Path
+    disk_sequences: dict[str, int | None]
 
 
-def find_drives(named: Sequence[Path] = ()) -> list[BlockDrive]:
+def find_drives(named: Sequence[Path] = ()) -> list[Attachment]:
     """Every real drive, or just the ones named, which may be loop devices."""
-    devices = list(udev_devices("block"))
-    disks = [device for device in devices if device.device_type == "disk"]
-    if named:
-        chosen = list(dict.fromkeys(_named_disk(path, disks) for path in named))
-    else:
-        chosen = [disk for disk in disks if "/devices/virtual/block/" not in disk.sys_path and disk.device_node]
-    return [_describe(disk, devices) for disk in sorted(chosen, key=lambda disk: disk.sys_name)]
+    blocks = [block for block in udev_devices("block") if block.device_node]
+    disks = [block for block in blocks if block.device_type == "disk"]
+    controllers = [device for device in udev_devices("nvme") if device.device_node]
+    found = [_nvme_drive(group, disks, blocks) for group in _by_subsystem(controllers)]
+    claimed = {volume.name for attachment in found for volume in attachment.drive.volumes}
+    others = [disk for disk in disks if disk.sys_name not in claimed]
+    if not named:
+        # Persistent memory is reported with the controllers.
+        real = [disk for disk in others if not re.search(r"/devices/virtual/block/|/pmem\d", disk.sys_path)]
+        return sorted(found + [_block_drive(disk, blocks) for disk in real], key=_natural_order)
+    names = {_named_device(path, [*disks, *controllers]) for path in named}
+    chosen = [_block_drive(disk, blocks) for disk in others if disk.sys_name in names]
+    for attachment in found:
+        volumes = {volume.name for volume in attachment.drive.volumes}
+        if attachment.drive.name in names or (volumes and volumes <= names):
+            chosen.append(attachment)
+        elif volumes & names:
+            drive = replace(attachment.drive, exclusions=(*attachment.drive.exclusions, "partly_named"))
+            chosen.append(dataclasses.replace(attachment, drive=drive))
+    return sorted(chosen, key=_natural_order)
 
 
-def _named_disk(path: Path, disks: list[Any]) -> Any:
+def find_again(attachment: Attachment) -> Attachment | None:
+    """The same place as it is now: a sanitize or a rescan can change its volumes."""
+    named = [attachment.command_node] if attachment.drive.transport == "loop" else []
+    return next((found for found in find_drives(named) if found.home == attachment.home), None)
+
+
+def _natural_order(attachment: Attachment) -> tuple[str, int, str]:
+    name = attachment.drive.name
+    return name[:2], len(name), name
+
+
+def _named_device(path: Path, candidates: list[Any]) -> str:
     try:
         status = path.stat()
     except OSError as error:
         raise InputError(f"--drive {path}: {error.strerror}.") from None
-    for disk in disks:
-        if stat.S_ISBLK(status.st_mode) and disk.device_number == status.st_rdev:
-            return disk
-    raise InputError(f"--drive {path} is not a whole drive.")
+    for device in candidates:
+        is_right_kind = stat.S_ISBLK if device.subsystem == "block" else stat.S_ISCHR
+        if is_right_kind(status.st_mode) and device.device_number == status.st_rdev:
+            return str(device.sys_name)
+    raise InputError(f"--drive {path} is not a whole drive or an NVMe controller.")
 
 
-def _describe(disk: Any, devices: list[Any]) -> BlockDrive:
-    path = Path(disk.sys_path)
-    family = [device for device in devices if (device.sys_path + os.sep).startswith(disk.sys_path + os.sep)]
-    labels = {device.properties.get("ID_FS_LABEL") for device in family}
+def _by_subsystem(controllers: list[Any]) -> list[list[Path]]:
+    """A dual-ported drive has two controllers, and is still one drive. Each group ends with its subsystem."""
+    groups: dict[Path, list[Path]] = {}
+    subsystems = [Path(device.sys_path) for device in udev_devices("nvme-subsystem")]
+    for path in sorted(Path(controller.sys_path) for controller in controllers):
+        groups.setdefault(next((s for s in subsystems if (s / path.name).exists()), path), []).append(path)
+    return [[*members, subsystem] for subsystem, members in groups.items()]
+
+
+def _nvme_drive(group: list[Path], disks: list[Any], blocks: list[Any]) -> Attachment:
+    controller = group[0]
+    namespaces = [disk for disk in disks if Path(disk.sys_path).parent in group]
+    is_local = all(attribute(member / "transport") == "pcie" for member in group[:-1])
+    drive = Drive(
+        name=controller.name,
+        manufacturer=_NVME_MAKERS.get(number(controller / "device/vendor", 16) or 0),
+        model=identifier(attribute(controller / "model")),
+        serial=identifier(attribute(controller / "serial")),
+        serial_source="sysfs",
+        firmware=identifier(attribute(controller / "firmware_rev")),
+        slot=topology.slot_of(controller, None),
+        transport="nvme" if is_local else "nvme-of",
+        medium="ssd",
+        obstacles=(Obstacle("raid_volume"),)
+        if recognition.is_raid_volume(attribute(controller / "model") or "")
+        else (),
+    )
+    return _attach(drive, "nvme", controller, namespaces, blocks)
+
+
+def _block_drive(disk: Any, blocks: list[Any]) -> Attachment:
+    home = Path(disk.sys_path)
+    vendor, model = (identifier(attribute(home / "device" / name)) for name in ("vendor", "model"))
+    name = " ".join(filter(None, (vendor, model)))
+    transport = topology.transport_of(home)
+    scsi_address = re.search(r"/\d+:(\d+):\d+:\d+/block/", disk.sys_path)
+    exclusions: list[Exclusion] = []
+    if recognition.is_virtual_media(name, transport):
+        exclusions.append("virtual_media")
+    if scsi_address and number(home / "device/type") == _OPTICAL:
+        exclusions.append("optical")
+    if disk.sys_name.startswith("fd") or (
+        number(home / "removable") and not number(home / "size") and transport == "usb"
+    ):
+        exclusions.append("no_medium")
+    driver = topology.driver_of(topology.pci_ancestor(home))
+    channel = int(scsi_address[1]) if scsi_address else 0
+    is_raid = recognition.is_raid_volume(name, driver, channel, attribute(home / "device/raid_level"))
+    serial = disk.properties.get("ID_SERIAL_SHORT") or attribute(home / "serial") or attribute(home / "device/serial")
     drive = Drive(
         name=disk.sys_name,
-        model=identifier(attribute(path / "device/model")),
-        serial=identifier(disk.properties.get("ID_SERIAL_SHORT") or attribute(path / "serial")),
-        capacity_bytes=(number(path / "size") or 0) * 512,
-        sector_bytes=number(path / "queue/logical_block_size") or 512,
+        manufacturer=_maker_of(model or "") if vendor == "ATA" or not scsi_address else vendor,
+        model=model or identifier(attribute(home / "device/name")),
+        serial=identifier(serial),
+        serial_source="the USB bridge" if transport == "usb" else "udev",
+        firmware=identifier(attribute(home / "device/rev")),
+        slot=topology.slot_of(home, disk.properties.get("ID_PATH")),
+        transport=transport,
+        medium="flash" if transport == "mmc" else "unknown",
+        exclusions=tuple(exclusions),
+        obstacles=(Obstacle("raid_volume"),) if is_raid else (),
     )
-    ours = next((reason for label, reason in _OUR_LABELS.items() if label in labels), None)
-    return BlockDrive(drive, Path(disk.device_node), ours)
+    # What a bridge or a RAID controller does with an erase command cannot be known.
+    if not scsi_address or transport == "usb" or is_raid:
+        return _attach(drive, "none", home, [disk], blocks)
+    return _attach(drive, "ata" if vendor == "ATA" else "scsi", home, [disk], blocks)
+
+
+def _maker_of(model: str) -> str | None:
+    first_word = re.match(r"[A-Za-z]*", model)
+    return _MAKER_PREFIXES.get(first_word[0].upper()) if first_word else None
+
+
+def _attach(
+    drive: Drive, protocol: Literal["nvme", "ata", "scsi", "none"], home: Path, disks: list[Any], blocks: list[Any]
+) -> Attachment:
+    """Adds what the block layer knows."""
+    paths = sorted(Path(disk.sys_path) for disk in disks)
+    family = [block for block in blocks if any((block.sys_path + os.sep).startswith(f"{p}{os.sep}") for p in paths)]
+    volumes = tuple(
+        Volume(path.name, (number(path / "size") or 0) * 512, number(path / "queue/logical_block_size") or 512)
+        for path in paths
+    )
+    labels = {block.properties.get(key) for block in family for key in ("ID_FS_LABEL", "ID_PART_ENTRY_NAME")}
+    exclusions = [*drive.exclusions, *(kind for label, kind in OUR_LABELS.items() if label in labels)]
+    if any(map(usage.was_booted_from, paths)):
+        exclusions.insert(0, "boot_medium")
+    if drive.transport not in topology.LOCAL_TRANSPORTS:
+        exclusions.append("remote" if drive.transport in topology.REMOTE_TRANSPORTS else "unknown_transport")
+    if usage.is_in_use([Path(block.sys_path) for block in family]):
+        exclusions.append("in_use")
+    is_zoned = any(attribute(path / "queue/zoned") == "host-managed" for path in paths)
+    drive = replace(
+        drive,
+        serial_source=drive.serial_source if drive.serial else None,
+        volumes=volumes,
+        capacity_bytes=sum(volume.capacity_bytes for volume in volumes),
+        sector_bytes=volumes[0].sector_bytes if volumes else 512,
+        write_protected=any(number(path / "ro") for path in paths),
+        exclusions=tuple(dict.fromkeys(exclusions)),
+        obstacles=(*drive.obstacles, Obstacle("zoned")) if is_zoned else drive.obstacles,
+    )
+    sequences = {path.name: number(path / "diskseq") for path in paths}
+    return Attachment(drive, protocol, home, Path("/dev", home.name), sequences)

@@ -1,19 +1,19 @@
-"""A drive's bytes, reached without the page cache."""
+"""A volume's bytes, reached without the page cache."""
 
 import mmap
 import os
-from pathlib import Path
+
+from ecoaccel.record.drive import Volume
 
 CHUNK_BYTES = 4 << 20
 
 
 class Medium:
-    """Takes over a descriptor. Offsets and lengths are whole sectors, and lengths at most CHUNK_BYTES."""
+    """Takes over a descriptor. Offsets and lengths are whole sectors, and buffers come from `aligned_buffer`."""
 
-    def __init__(self, descriptor: int, sector_bytes: int) -> None:
-        self.descriptor, self.sector_bytes = descriptor, sector_bytes
+    def __init__(self, descriptor: int, volume: Volume) -> None:
+        self.descriptor, self.name, self.sector_bytes = descriptor, volume.name, volume.sector_bytes
         self.size = os.lseek(descriptor, 0, os.SEEK_END)
-        self._buffer = aligned_buffer(CHUNK_BYTES)
 
     def __enter__(self) -> "Medium":
         return self
@@ -21,18 +21,23 @@ class Medium:
     def __exit__(self, *_: object) -> None:
         os.close(self.descriptor)
 
-    def read(self, offset: int, length: int) -> memoryview:
-        """The result lasts until the next read."""
-        view = self._buffer[:length]
-        if os.preadv(self.descriptor, [view], offset) != length:
+    def read(self, offset: int, into: memoryview) -> None:
+        if os.preadv(self.descriptor, [into], offset) != len(into):
             raise OSError(0, "the drive gave fewer bytes than were asked for")
-        return view
+
+    def write(self, offset: int, data: memoryview) -> None:
+        if os.pwrite(self.descriptor, data, offset) != len(data):
+            raise OSError(0, "the drive took fewer bytes than it was given")
+
+    def flush(self) -> None:
+        """Empties the drive's own cache too."""
+        os.fsync(self.descriptor)
+
+    def is_gone(self) -> bool:
+        """The kernel sets the size of a removed drive to zero."""
+        return os.lseek(self.descriptor, 0, os.SEEK_END) != self.size
 
 
 def aligned_buffer(size: int) -> memoryview:
-    """Direct I/O needs memory that starts on a page."""
+    """Zeros that start on a page, as direct I/O needs."""
     return memoryview(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))
-
-
-def open_read_only(node: Path, sector_bytes: int) -> Medium:
-    return Medium(os.open(node, os.O_RDONLY | os.O_DIRECT), sector_bytes)

@@ -1,0 +1,110 @@
+"""The drives' part of an audit: a survey that only reads, and then a session for each."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from ecoaccel import __version__
+from ecoaccel.audit.events import stage_reporter
+from ecoaccel.evidence.server import DriveSlot, Server
+from ecoaccel.hardware.drives.handle import WrongDrive
+from ecoaccel.job.job import Job
+from ecoaccel.process.workers import Ended, Patience, Send, Task, Workers
+from ecoaccel.record.drive import Drive, Erasure, Sanitization
+from ecoaccel.record.record import Host, now
+from ecoaccel.record.text import printable
+from ecoaccel.sanitize.plan import Order, plan_for
+from ecoaccel.sanitize.session import DriveSession, survey_drive, unanswered
+
+_SURVEY_SECONDS = 180
+
+
+def order_from(job: Job, erasure: Erasure) -> Order:
+    return Order(erasure.level, job.allow_clear, job.verify, job.psids)
+
+
+def surveyed(server: Server) -> Server:
+    """Asks every drive what it is. A device that is already known not to be ours to touch is asked nothing."""
+    if server.is_surveyed:
+        return server
+    slots = list(server.drives)
+    asked = [index for index, slot in enumerate(slots) if plan_for(slot.drive, Order()).action != "exclude"]
+    tasks = [
+        Task(functools.partial(survey_drive, slots[i].drive, slots[i].open_handle), _SURVEY_SECONDS) for i in asked
+    ]
+    answered = set()
+    with Workers(tasks) as workers:
+        for task, message in workers.messages():
+            slot = slots[asked[task]]
+            if isinstance(message, Drive):
+                answered.add(task)
+                slots[asked[task]] = DriveSlot(message, slot.open_handle)
+            elif isinstance(message, Ended) and task not in answered:
+                slots[asked[task]] = DriveSlot(unanswered(slot.drive, printable(message.detail)), slot.open_handle)
+    return dataclasses.replace(server, drives=tuple(slots), is_surveyed=True)
+
+
+def drive_task(slot: DriveSlot, job: Job, erasure: Erasure, host: Host) -> Task:
+    policy = job.policy
+
+    def work(send: Send) -> None:
+        try:
+            handle = slot.open_handle()
+        except (OSError, WrongDrive) as error:
+            send(replace(slot.drive, reasons=(f"The drive could not be opened: {_cause(error)}.",)))
+            return
+        form = _form(slot.drive, job, erasure, host)
+        reporter = _Reporter(send, slot.drive.name, policy.drive_stall_seconds)
+        DriveSession(
+            slot.drive, handle, order_from(job, erasure), form, policy.sanitize_stall_seconds, reporter, send
+        ).run()
+
+    return Task(work, policy.drive_stall_seconds, renewed=True)
+
+
+def updated_drive(drive: Drive, message: object) -> Drive:
+    if isinstance(message, Ended) and message.how != "finished":
+        reason = f"Work on the drive stopped short ({printable(message.detail)}). Power-cycle the server and run again."
+        verdict = "fail" if drive.verdict == "fail" else "incomplete"
+        return replace(drive, verdict=verdict, level=None, technique=None, reasons=(*drive.reasons, reason))
+    return message if isinstance(message, Drive) else drive
+
+
+class _Reporter:
+    def __init__(self, send: Send, name: str, margin_s: float) -> None:
+        self._send, self._margin_s = send, margin_s
+        self._begin = stage_reporter(send, name)
+
+    def begin(self, stage: str) -> Callable[[float], None]:
+        return self._begin(stage)
+
+    def expect_silence(self, seconds: float) -> None:
+        self._send(Patience(seconds + self._margin_s))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, PermissionError):
+        return "run as root"
+    return str(error.strerror if isinstance(error, OSError) else error)
+
+
+def _form(drive: Drive, job: Job, erasure: Erasure, host: Host) -> Sanitization | None:
+    if erasure.level is None:
+        return None
+    return Sanitization(
+        level_asked=erasure.level_asked or erasure.level,
+        tool=f"EcoAccel {__version__}",
+        verification=job.verify,
+        started_at=now(),
+        operator=job.operator,
+        operator_title=job.operator_title,
+        operator_contact=job.operator_contact,
+        location=job.site,
+        media_source=", ".join(filter(None, (job.customer, host.serial and f"server {host.serial}"))) or None,
+        property_number=job.property_numbers.get(drive.serial or "") or host.asset_tag,
+        confidentiality_before=job.confidentiality_before,
+        confidentiality_after=job.confidentiality_after,
+        destination=job.destination,
+    )

@@ -1,0 +1,57 @@
+"""Whatever could hold data that no listed drive accounts for."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ecoaccel.hardware.drives.recognition import RAID_DRIVERS
+from ecoaccel.hardware.drives.topology import LOCAL_TRANSPORTS, transport_of
+from ecoaccel.hardware.pci import PciFunction
+from ecoaccel.hardware.sysfs import attribute, number, udev_devices
+from ecoaccel.record.drive import BlindSpot
+from ecoaccel.record.text import printable
+
+_STORAGE_CLASS = 0x01
+_HOLDERS = {None, "vfio-pci", "pci-stub", "uio_pci_generic"}
+_DISK_TYPES = {0x00, 0x0E, 0x14}
+_BLUEFIELD = range(0xA2D0, 0xA2E0)
+
+
+def blind_spots(functions: Sequence[PciFunction]) -> Iterator[BlindSpot]:
+    for function in functions:
+        if function.pci_class >> 16 != _STORAGE_CLASS or function.is_virtual:
+            continue
+        name = f"{function.address} ({function.name or function.pci_id})"
+        is_dead_nvme = function.driver == "nvme" and not any(function.path.glob("nvme/nvme*"))
+        is_bare_virtio = any(not (child / "driver").exists() for child in function.path.glob("virtio[0-9]*"))
+        if function.driver in _HOLDERS or is_dead_nvme or is_bare_virtio:
+            yield BlindSpot("no_driver", name)
+        elif function.driver in RAID_DRIVERS:
+            yield BlindSpot("raid_controller", name)
+        elif number(function.path / "remapped_nvme"):
+            yield BlindSpot("remapped_nvme", name)
+    for device in udev_devices("scsi"):
+        path = Path(device.sys_path)
+        is_disk = device.device_type == "scsi_device" and number(path / "type") in _DISK_TYPES
+        if is_disk and not any(path.glob("block/*")) and transport_of(path / "block") in LOCAL_TRANSPORTS:
+            yield BlindSpot("withheld_drive", printable(f"{path.name} ({attribute(path / 'model')})"))
+    modules = [device.sys_name for device in udev_devices("nd") if device.sys_name.startswith("nmem")]
+    disks = [device.sys_name for device in udev_devices("block") if device.sys_name.startswith("pmem")]
+    if modules or disks:
+        yield BlindSpot("persistent_memory", ", ".join(sorted(modules or disks)))
+
+
+def other_stores(functions: Sequence[PciFunction]) -> Iterator[str]:
+    """Memory that keeps its content without power, and that nothing here sanitizes."""
+    yield "the system firmware's flash and UEFI variables, with any crash logs kept there"
+    yield "the BMC, if there is one: its accounts, addresses, certificates and logs"
+    if any(udev_devices("tpm")):
+        yield "the TPM"
+    if any(function.is_accelerator for function in functions):
+        yield "the accelerators' InfoROM, VBIOS and other flash"
+    if any(function.is_nvswitch for function in functions):
+        yield "the flash of the GPU baseboard's switches and controllers"
+    if any(function.driver in RAID_DRIVERS for function in functions):
+        yield "the RAID controller's cache and configuration"
+    if any(function.vendor == 0x15B3 and function.device in _BLUEFIELD for function in functions):
+        yield "the BlueField card's own storage"
+    yield "the flash of network and other adapters"

@@ -1,0 +1,78 @@
+"""What each drive protocol's module offers."""
+
+import ctypes
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from ecoaccel.record.drive import Drive, Technique
+from ecoaccel.record.text import identifier
+
+# Takes a request number and its argument, which it may change; returns the call's result.
+Ioctl = Callable[[int, bytearray], int]
+
+COMMAND_SECONDS = 30
+_SLOWEST_BYTES_PER_S = 20e6
+
+
+class CommandError(Exception):
+    """The drive refused or failed a command. The message holds its raw answer."""
+
+    def __init__(self, message: str, timed_out: bool = False) -> None:
+        super().__init__(message)
+        self.timed_out = timed_out
+
+
+@dataclass(frozen=True)
+class Status:
+    """Where a background sanitize stands. `idle` means that the drive reports none, so it is not success."""
+
+    state: Literal["idle", "running", "succeeded", "failed"]
+    raw: str
+    fraction: float = 0.0
+
+
+class Firmware:
+    """A drive that takes no commands beyond reads and writes. Each protocol overrides what it has."""
+
+    def serial(self) -> str | None:
+        """Asked of the drive now, and never remembered."""
+        return None
+
+    def describe(self, drive: Drive) -> Drive:
+        """Adds the drive's own identity, the techniques that it offers and its obstacles. Changes nothing."""
+        return drive
+
+    def status(self) -> Status:
+        return Status("idle", "no sanitize command")
+
+    def prepare(self) -> list[str]:
+        """Lifts our own lock and any size limit, and says what it did. Only for a drive that may be erased."""
+        return []
+
+    def time_limit(self, technique: Technique, capacity_bytes: int) -> float:
+        return 3600 + capacity_bytes / _SLOWEST_BYTES_PER_S
+
+    def start(self, technique: Technique, limit_s: float) -> Status:
+        """Returns `running` if the drive goes on in the background."""
+        raise CommandError(f"this drive has no {technique}")
+
+    def leave_failure_mode(self) -> None:
+        """After a failed sanitize, a drive refuses reads and writes until told to go on."""
+
+
+def address_of(buffer: bytearray) -> int:
+    return ctypes.addressof((ctypes.c_char * len(buffer)).from_buffer(buffer)) if buffer else 0
+
+
+def little(data: bytes | bytearray, offset: int, size: int) -> int:
+    return int.from_bytes(data[offset : offset + size], "little")
+
+
+def ascii_field(data: bytes | bytearray) -> str | None:
+    return identifier(data.decode("ascii", errors="replace"))
+
+
+def milliseconds(seconds: float) -> int:
+    """As the kernel's 32-bit time-outs hold them."""
+    return min(int(seconds * 1000), 2**31 - 1)

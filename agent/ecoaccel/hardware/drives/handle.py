@@ -1,0 +1,82 @@
+"""An open drive: its firmware, its volumes, and the proof that it is still the same drive."""
+
+import contextlib
+import errno
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from ecoaccel.hardware.drives import opal
+from ecoaccel.hardware.drives.discovery import OUR_LABELS
+from ecoaccel.hardware.drives.firmware import CommandError, Firmware, Ioctl
+from ecoaccel.hardware.drives.medium import Medium
+from ecoaccel.hardware.drives.signatures import find_labels
+from ecoaccel.record.drive import Drive, Exclusion, Obstacle, Volume
+from ecoaccel.record.reading import Reading
+
+
+class WrongDrive(Exception):
+    """The device is gone, or is no longer the drive that the plan was made for."""
+
+
+class DriveHandle(ABC):
+    firmware: Firmware
+
+    @abstractmethod
+    def listing(self) -> Drive:
+        """What the system says of the drive now, without asking it."""
+
+    @abstractmethod
+    def open_volume(self, volume: Volume, writable: bool) -> Medium:
+        """A writable volume is also exclusive: the kernel refuses it while anything has it mounted or held."""
+
+    @abstractmethod
+    def volume_ioctl(self, medium: Medium) -> Ioctl: ...
+
+    @abstractmethod
+    def smart(self) -> dict[str, Reading]: ...
+
+    @abstractmethod
+    def rescan(self) -> None:
+        """Has the kernel read the drive's size and namespaces again."""
+
+    @abstractmethod
+    def is_same_volume(self, medium: Medium) -> bool: ...
+
+    @contextlib.contextmanager
+    def media(self, drive: Drive, writable: bool = False) -> Iterator[list[Medium]]:
+        with contextlib.ExitStack() as stack:
+            yield [stack.enter_context(self.open_volume(volume, writable)) for volume in drive.volumes]
+
+    def survey(self) -> Drive:
+        """Everything that can be learnt by reading."""
+        drive = self.listing()
+        try:
+            drive = self.firmware.describe(drive)
+        except CommandError as error:
+            drive = replace(drive, obstacles=(*drive.obstacles, Obstacle("no_answer", str(error))))
+        if any(not volume.capacity_bytes for volume in drive.volumes) and not drive.has("sector_size"):
+            drive = replace(drive, obstacles=(*drive.obstacles, Obstacle("no_capacity")))
+        with self.media(drive) as media:
+            if media:
+                drive = opal.describe_opal(self.volume_ioctl(media[0]), drive)
+            return replace(drive, exclusions=tuple(dict.fromkeys([*drive.exclusions, *our_labels(media)])))
+
+    def confirm(self, drive: Drive, media: list[Medium]) -> None:
+        """Call before each destructive step."""
+        try:
+            serial = self.firmware.serial()
+        except CommandError as error:
+            raise WrongDrive(f"it no longer gives its serial: {error}") from None
+        except OSError as error:
+            raise WrongDrive("it is gone" if error.errno in (errno.ENODEV, errno.ENXIO) else str(error)) from None
+        if serial is not None and serial != drive.serial:
+            raise WrongDrive(f"its serial now reads {serial}")
+        if any(medium.is_gone() or not self.is_same_volume(medium) for medium in media):
+            raise WrongDrive("it was removed or replaced")
+
+
+def our_labels(media: list[Medium]) -> list[Exclusion]:
+    labels = {label.strip().upper() for medium in media if medium.size for label in find_labels(medium)}
+    return [kind for label, kind in OUR_LABELS.items() if label in labels]

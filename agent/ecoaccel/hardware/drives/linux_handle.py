@@ -1,0 +1,119 @@
+"""A drive of this machine."""
+
+import contextlib
+import fcntl
+import os
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ecoaccel.hardware.drives.ata import AtaFirmware
+from ecoaccel.hardware.drives.discovery import Attachment, find_again
+from ecoaccel.hardware.drives.firmware import CommandError, Firmware, Ioctl, little
+from ecoaccel.hardware.drives.handle import DriveHandle, WrongDrive
+from ecoaccel.hardware.drives.medium import Medium
+from ecoaccel.hardware.drives.nvme import NvmeFirmware
+from ecoaccel.hardware.drives.scsi import ScsiFirmware
+from ecoaccel.hardware.drives.smart import run_smartctl, serial_behind_bridge, smart_readings
+from ecoaccel.record.drive import Drive, Volume
+from ecoaccel.record.reading import Reading, absent
+
+_GET_DISK_SEQUENCE = 0x80081280
+_RESCAN_SECONDS = 3
+_LOCK_TRIES = 50
+
+
+class LinuxHandle(DriveHandle):
+    """Commands go through one descriptor, which can never come to mean another drive as a name can."""
+
+    def __init__(self, attachment: Attachment) -> None:
+        self._attachment = attachment
+        self._sequences = dict(attachment.disk_sequences)
+        self.firmware = Firmware()
+        if attachment.protocol != "none":
+            descriptor = os.open(attachment.command_node, os.O_RDONLY | os.O_NONBLOCK)
+            if attachment.protocol != "nvme" and not self._has_sequence(descriptor, attachment.drive.name):
+                raise WrongDrive("it was removed or replaced")
+            self.firmware = _firmware_for(attachment.protocol, _ioctl_on(descriptor))
+
+    def listing(self) -> Drive:
+        now = find_again(self._attachment)
+        if now is None:
+            raise WrongDrive("it is gone")
+        # A namespace may appear once a sanitize has ended. A volume that was known must stay the same one.
+        self._sequences = now.disk_sequences | self._sequences
+        drive = now.drive
+        if "partly_named" in self._attachment.drive.exclusions:
+            drive = replace(drive, exclusions=(*drive.exclusions, "partly_named"))
+        if drive.transport == "usb" and (serial := serial_behind_bridge(run_smartctl(now.command_node))):
+            drive = replace(drive, serial=serial, serial_source="the drive, through the USB bridge")
+        if type(self.firmware) is ScsiFirmware and now.protocol == "ata":
+            note = "The controller passes no ATA commands on, so a hidden area (HPA or DCO) could not be looked for."
+            drive = replace(drive, notes=(*drive.notes, note))
+        return drive
+
+    def open_volume(self, volume: Volume, writable: bool) -> Medium:
+        access = os.O_RDWR | os.O_EXCL if writable else os.O_RDONLY
+        descriptor = os.open(Path("/dev", volume.name), access | os.O_DIRECT)
+        if not self._has_sequence(descriptor, volume.name):
+            os.close(descriptor)
+            raise WrongDrive("it was removed or replaced")
+        if writable:
+            _keep_udev_off(descriptor)
+        return Medium(descriptor, volume)
+
+    def volume_ioctl(self, medium: Medium) -> Ioctl:
+        return _ioctl_on(medium.descriptor)
+
+    def smart(self) -> dict[str, Reading]:
+        if self._attachment.drive.transport in ("loop", "virtio", "mmc"):
+            return {"healthy": absent("this kind of drive has no SMART")}
+        return smart_readings(run_smartctl(self._attachment.command_node))
+
+    def rescan(self) -> None:
+        home = self._attachment.home
+        triggers = {home / "rescan_controller": "1"}
+        if self._attachment.protocol != "nvme":
+            host, channel, target, unit = home.parent.parent.name.split(":")
+            # libata remembers the old size until its port is scanned.
+            triggers = {Path(f"/sys/class/scsi_host/host{host}/scan"): f"{channel} {target} {unit}"}
+            triggers[home / "device/rescan"] = "1"
+        for path, text in triggers.items():
+            with contextlib.suppress(OSError):
+                path.write_text(text)
+        time.sleep(_RESCAN_SECONDS)
+
+    def is_same_volume(self, medium: Medium) -> bool:
+        return self._has_sequence(medium.descriptor, medium.name)
+
+    def _has_sequence(self, descriptor: int, name: str) -> bool:
+        # Kernels before 5.15 have no sequence numbers; there, the serial and the size must do.
+        if (expected := self._sequences.get(name)) is None:
+            return name in self._sequences
+        found = bytearray(8)
+        fcntl.ioctl(descriptor, _GET_DISK_SEQUENCE, found)
+        return little(found, 0, 8) == expected
+
+
+def _keep_udev_off(descriptor: int) -> None:
+    """udev probes no locked disk. A probe between ATA's ERASE PREPARE and ERASE UNIT would abort the erase."""
+    for _ in range(_LOCK_TRIES):
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        time.sleep(0.1)
+
+
+def _ioctl_on(descriptor: int) -> Ioctl:
+    return lambda request, argument: fcntl.ioctl(descriptor, request, argument)
+
+
+def _firmware_for(protocol: str, ioctl: Ioctl) -> Firmware:
+    if protocol == "nvme":
+        return NvmeFirmware(ioctl)
+    if protocol == "ata":
+        with contextlib.suppress(CommandError):
+            (firmware := AtaFirmware(ioctl)).serial()
+            return firmware
+    return ScsiFirmware(ioctl)

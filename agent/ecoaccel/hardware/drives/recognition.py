@@ -1,0 +1,29 @@
+"""Devices that look like drives and are not: RAID volumes and a BMC's virtual media."""
+
+import re
+
+_RAID_VOLUME = re.compile(
+    r"raid|\bperc\b|logical.?volume|dellboss|\bboss\b|ns204i|\bm\.2 vd\b|\bidsdm\b|dual sd|\bmr\d{4}|\bsmc\d{4}"
+    r"|^(lsi|avago|broadcom|adaptec|asr\d+|areca|amcc|3ware)\b|^(dell|lenovo|ibm|cisco) +virtual disk|^intel +rm?s\w+$",
+    re.IGNORECASE,
+)
+_BMC_MEDIA = re.compile(r"virtual.?(hdisk|floppy|cd|media|dvd)|vflash|lun 00 media|^(idrac|ilo)\b", re.IGNORECASE)
+_BMC_ON_USB = re.compile(r"virtual|^(ami|aten|ipmi|avocent|openbmc)\b|file-stor gadget|file-cd gadget", re.IGNORECASE)
+
+# Their controllers can hold drives that the host is never shown.
+RAID_DRIVERS = {"megaraid_sas", "smartpqi", "hpsa", "aacraid", "mpi3mr", "arcmsr", "3w-9xxx", "3w-sas", "hptiop"}
+
+
+def is_raid_volume(name: str, driver: str | None = None, channel: int = 0, raid_level: str | None = None) -> bool:
+    """`name` is the vendor and model together."""
+    return bool(
+        _RAID_VOLUME.search(name)
+        or (driver == "megaraid_sas" and channel >= 2)
+        or (driver == "mpt3sas" and channel == 1)
+        or (driver == "aacraid" and channel == 0)
+        or (raid_level or "").upper().startswith("RAID")
+    )
+
+
+def is_virtual_media(name: str, transport: str) -> bool:
+    return bool(_BMC_MEDIA.search(name) or (transport == "usb" and _BMC_ON_USB.search(name)))

@@ -1,0 +1,81 @@
+"""SCSI and SAS drives."""
+
+import contextlib
+import struct
+
+from msgspec.structs import replace
+
+from ecoaccel.hardware.drives.firmware import CommandError, Firmware, Ioctl, Status, ascii_field
+from ecoaccel.hardware.drives.scsi_generic import Sense, require, send
+from ecoaccel.record.drive import Drive, Obstacle, Technique
+
+_TEST_UNIT_READY, _REQUEST_SENSE, _INQUIRY, _SANITIZE = 0x00, 0x03, 0x12, 0x48
+_SERIAL_PAGE, _CHARACTERISTICS_PAGE = 0x80, 0xB1
+_ACTIONS: dict[Technique, int] = {"scsi_sanitize_overwrite": 1, "scsi_sanitize_block": 2, "scsi_sanitize_crypto": 3}
+_LEAVE_FAILURE_MODE = 0x1F
+_IMMEDIATE, _UNRESTRICTED_EXIT = 0x80, 0x20
+# One pass, with a pattern of four zero bytes.
+_OVERWRITE_PARAMETERS = struct.pack(">BxH4x", 1, 4)
+_SUPPORTED = 3
+_RUNNING, _FAILED = (0x04, 0x1B), (0x31, 0x03)
+_BECOMING_READY = (0x04, 0x01)
+
+
+class ScsiFirmware(Firmware):
+    def __init__(self, ioctl: Ioctl) -> None:
+        self._ioctl = ioctl
+        self._started = False
+
+    def serial(self) -> str | None:
+        return ascii_field(self._vital_page(_SERIAL_PAGE))
+
+    def describe(self, drive: Drive) -> Drive:
+        if serial := self.serial():
+            drive = replace(drive, serial=serial, serial_source="SCSI unit serial number")
+        rotation = int.from_bytes(self._vital_page(_CHARACTERISTICS_PAGE)[:2])
+        obstacles = []
+        with contextlib.suppress(CommandError):
+            capacity = require(self._ioctl, struct.pack(">BB8xI2x", 0x9E, 0x10, 32), read_bytes=32)
+            last, sector = struct.unpack_from(">QI", capacity)
+            if sector.bit_count() > 1:
+                obstacles.append(Obstacle("sector_size", f"{sector} bytes"))
+                drive = replace(drive, sector_bytes=sector, capacity_bytes=min((last + 1) * sector, 2**53 - 1))
+        return replace(
+            drive,
+            medium="ssd" if rotation == 1 else "hdd" if 0x400 < rotation < 0xFFFF else drive.medium,
+            offers=(*drive.offers, *(technique for technique, action in _ACTIONS.items() if self._offers(action))),
+            obstacles=(*drive.obstacles, *obstacles),
+        )
+
+    def status(self) -> Status:
+        polled = Sense(send(self._ioctl, struct.pack(">B3xBx", _REQUEST_SENSE, 64), read_bytes=64).data)
+        sense = polled
+        if polled.code[1:] not in (_RUNNING, _FAILED):
+            ready = send(self._ioctl, bytes([_TEST_UNIT_READY]).ljust(6, b"\0"))
+            if ready.sense is None:
+                return Status("succeeded" if self._started else "idle", f"SCSI status GOOD, {polled}")
+            sense = ready.sense
+        if sense.code[1:] == _RUNNING or (self._started and sense.code[1:] == _BECOMING_READY):
+            return Status("running", f"SCSI {sense}", sense.progress)
+        return Status("failed" if sense.code[1:] == _FAILED else "idle", f"SCSI {sense}")
+
+    def start(self, technique: Technique, limit_s: float) -> Status:
+        parameters = _OVERWRITE_PARAMETERS if technique == "scsi_sanitize_overwrite" else b""
+        self._sanitize(_IMMEDIATE | _UNRESTRICTED_EXIT | _ACTIONS[technique], parameters)
+        self._started = True
+        return Status("running", "SCSI status GOOD")
+
+    def leave_failure_mode(self) -> None:
+        self._sanitize(_LEAVE_FAILURE_MODE)
+
+    def _sanitize(self, flags: int, parameters: bytes = b"") -> None:
+        require(self._ioctl, struct.pack(">BB5xHx", _SANITIZE, flags, len(parameters)), write=parameters)
+
+    def _offers(self, action: int) -> bool:
+        """REPORT SUPPORTED OPERATION CODES, for one opcode and service action."""
+        answer = send(self._ioctl, struct.pack(">BBBBHI2x", 0xA3, 0x0C, 2, _SANITIZE, action, 64), read_bytes=64)
+        return answer.sense is None and answer.data[1] & 0b111 == _SUPPORTED
+
+    def _vital_page(self, page: int) -> bytes:
+        answer = send(self._ioctl, struct.pack(">BBBHx", _INQUIRY, 1, page, 252), read_bytes=252)
+        return b"" if answer.sense or answer.data[1] != page else answer.data[4 : 4 + answer.data[3]]

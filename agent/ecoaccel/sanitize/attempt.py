@@ -1,0 +1,143 @@
+"""One technique on one drive: plant markers, erase, and verify."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from ecoaccel.hardware.drives import opal
+from ecoaccel.hardware.drives.firmware import CommandError, Status
+from ecoaccel.hardware.drives.handle import DriveHandle
+from ecoaccel.hardware.drives.medium import Medium
+from ecoaccel.record.drive import Attempt, Drive, Extents, Technique
+from ecoaccel.record.record import now
+from ecoaccel.record.text import printable
+from ecoaccel.sanitize.content import Classifier
+from ecoaccel.sanitize.markers import Markers
+from ecoaccel.sanitize.overwrite import overwrite_media
+from ecoaccel.sanitize.plan import Order
+from ecoaccel.sanitize.sampling_plan import merged
+from ecoaccel.sanitize.scan import Progress, scan_media
+from ecoaccel.sanitize.techniques import BY_HOST, CRYPTOGRAPHIC, level_of
+from ecoaccel.sanitize.waiting import Stalled, wait_for_sanitize
+
+# Flash on a stick or a card gets a pattern and then its complement.
+_PASSES = {"overwrite": (0x00,), "overwrite_twice": (0xFF, 0x00)}
+
+
+class Reporter(Protocol):
+    def begin(self, stage: str) -> Progress: ...
+
+    def expect_silence(self, seconds: float) -> None:
+        """Before a command that blocks for longer than a drive is otherwise allowed."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A drive that is open for writing, and what an attempt on it needs."""
+
+    drive: Drive
+    handle: DriveHandle
+    media: list[Medium]
+    order: Order
+    stall_s: float
+    reporter: Reporter
+
+
+def try_technique(bench: Bench, technique: Technique, note: Callable[[Attempt], None]) -> Attempt:
+    """`note` is told of the attempt before anything is written, so that the record shows even one that is cut off."""
+    attempt = Attempt(technique=technique, level=level_of(technique, bench.drive), started_at=now())
+    note(attempt)
+    progress = bench.reporter.begin("marking")
+    markers = Markers([] if bench.drive.has("opal_locked") else bench.media, lambda: progress(0))
+    bench.handle.confirm(bench.drive, bench.media)
+    markers.plant()
+    attempt = replace(attempt, markers_planted=markers.planted, unwritable=_unwritable(markers, {}))
+    note(attempt)
+    if technique in BY_HOST:
+        attempt = replace(attempt, unwritable=_unwritable(markers, _overwrite(bench, technique)))
+        status = Status(
+            "succeeded", "some writes failed" if attempt.unwritable else "every write and the flush succeeded"
+        )
+    else:
+        try:
+            status = _run_firmware(bench, technique)
+        except Stalled as error:
+            return replace(attempt, outcome="stalled", status=printable(str(error)), finished_at=now())
+    attempt = replace(attempt, status=printable(status.raw), outcome="interrupted")
+    if status.state != "succeeded":
+        return replace(attempt, outcome="failed", finished_at=now())
+    note(attempt)
+    return replace(_verify(bench, attempt, markers), finished_at=now())
+
+
+def _overwrite(bench: Bench, technique: Technique) -> dict[str, Extents]:
+    unwritable: dict[str, Extents] = {}
+    for byte in _PASSES[technique]:
+        bench.handle.confirm(bench.drive, bench.media)
+        stage = "overwriting" if technique == "overwrite" else f"overwriting {byte:02X}"
+        for name, extents in overwrite_media(bench.media, byte, bench.reporter.begin(stage)).items():
+            unwritable[name] = (*unwritable.get(name, ()), *extents)
+    return unwritable
+
+
+def _unwritable(markers: Markers, overwritten: dict[str, Extents]) -> dict[str, Extents]:
+    found = {name: list(extents) for name, extents in overwritten.items()}
+    for medium, offset, length in markers.unwritable:
+        found.setdefault(medium.name, []).append((offset, length))
+    return {name: tuple(merged(extents)) for name, extents in found.items()}
+
+
+def _run_firmware(bench: Bench, technique: Technique) -> Status:
+    firmware, progress = bench.handle.firmware, bench.reporter.begin("erasing")
+    bench.handle.confirm(bench.drive, bench.media)
+    try:
+        limit_s = firmware.time_limit(technique, bench.drive.capacity_bytes)
+        bench.reporter.expect_silence(limit_s * max(len(bench.media), 1))
+        if technique == "opal_psid_revert":
+            status = opal.revert(bench.handle.volume_ioctl(bench.media[0]), bench.order.psid_for(bench.drive) or "")
+        else:
+            status = firmware.start(technique, limit_s)
+    except CommandError as error:
+        if error.timed_out:
+            raise Stalled(str(error)) from None
+        return Status("failed", str(error))
+    except OSError as error:
+        bench.handle.confirm(bench.drive, bench.media)
+        if isinstance(error, InterruptedError | TimeoutError):
+            raise Stalled(f"the kernel gave up on the command: {error.strerror}") from None
+        return Status("failed", f"the kernel refused the command: {error.strerror}")
+    if status.state == "running":
+        status = wait_for_sanitize(firmware, limit_s, bench.stall_s, progress)
+        if status.state == "failed":
+            try:
+                firmware.leave_failure_mode()
+            except CommandError as error:
+                return Status("failed", f"{status.raw}; then {error}")
+    return status
+
+
+def _verify(bench: Bench, attempt: Attempt, markers: Markers) -> Attempt:
+    progress = bench.reporter.begin("verifying")
+    search = markers.search()
+    attempt = replace(attempt, markers_found=search.found)
+    if search.found and not attempt.unwritable:
+        return replace(attempt, outcome="kept_data")
+    by_host = attempt.technique in BY_HOST
+    if search.unreadable and attempt.technique in CRYPTOGRAPHIC:
+        # With protection information on, a new key spoils every checksum until the sector is written again.
+        return replace(attempt, outcome="unverified", status=f"{attempt.status}; the drive cannot be read since")
+    classifier = Classifier.zeros_only() if by_host else Classifier(search.fill)
+    scans = scan_media(bench.media, classifier, bench.order.verify == "full", progress)
+    attempt = replace(attempt, scans=scans)
+    if attempt.unwritable or search.unreadable or any(scan.unreadable for scan in scans):
+        return replace(attempt, outcome="io_errors")
+    looks_random = any(scan.first_random_at is not None for scan in scans)
+    # If the markers all became one fill, random content elsewhere is old data, and not what this erase leaves.
+    if any(scan.found_data for scan in scans) or (looks_random and (by_host or search.fill is not None)):
+        return replace(attempt, outcome="kept_data")
+    # Without markers, only a drive that was locked and now reads blank shows that something happened.
+    proven = markers.all_planted or (bench.drive.has("opal_locked") and not looks_random)
+    complete = all(0 < scan.bytes_planned == scan.bytes_read for scan in scans) and len(scans) == len(bench.media)
+    return replace(attempt, outcome="verified" if proven and complete else "unverified")

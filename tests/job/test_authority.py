@@ -1,0 +1,71 @@
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ecoaccel.errors import InputError
+from ecoaccel.job.authority import Circumstances, authorise
+from ecoaccel.job.job import parse_job
+from ecoaccel.job.kernel_line import kernel_settings
+from ecoaccel.record.record import Host
+
+NOW = datetime(2030, 6, 15, 12, tzinfo=UTC)
+PURGE = 'drives = "purge"\nexpires = 2030-06-15\n'
+NAMED, ANY = PURGE + 'servers = ["abc1", 77]\n', PURGE + "any_server = true\n"
+
+
+def level(text, serial="ABC1", form="other", has_accelerator=True, **facts):
+    host = Host(serial=serial, chassis_serial="ABC1", form=form)
+    return authorise(parse_job(text, "job"), Circumstances(host, NOW, has_accelerator, **facts)).level
+
+
+def test_who_may_be_erased():
+    assert level(NAMED) == level(NAMED, serial="77") == level(NAMED, form="portable") == "purge"
+    assert level(ANY, serial=None) == level(ANY, form="desktop") == level(ANY, has_accelerator=False) == "purge"
+
+
+@pytest.mark.parametrize(
+    ("text", "facts"),
+    [
+        ('servers = ["ABC1"]\nexpires = 2031-01-01', {}),
+        ('drives = "clear"\nany_server = true', {}),
+        (PURGE, {}),
+        (NAMED.replace("06-15", "06-14"), {}),
+        (NAMED.replace("06-15", "06-15T13:00:00+02:00"), {}),
+        (NAMED, {"serial": "ABC12"}),
+        (NAMED, {"serial": None}),
+        (PURGE + 'servers = ["Default string", ""]', {"serial": "Default string"}),
+        (ANY, {"form": "portable"}),
+        (ANY, {"form": "desktop", "has_accelerator": False}),
+        (NAMED, {"erased_before": True}),
+        (NAMED, {"ceiling": "check"}),
+        (NAMED, {"ceiling": "clear"}),
+    ],
+)
+def test_who_may_not(text, facts):
+    assert level(text, **facts) is None
+
+
+@given(
+    st.sampled_from(["check", "clear", "purge"]),
+    st.sampled_from(["", "any_server = true", "any_server = true\nallow_clear = true", 'servers = ["ABC1"]']),
+    st.sampled_from(["check", "clear", "purge"]),
+)
+def test_the_kernel_line_only_lowers(asked, scope, ceiling):
+    text = f'drives = "{asked}"\nexpires = 2031-01-01\n{scope}'
+    ranks = [None, "clear", "purge"]
+    assert ranks.index(level(text, ceiling=ceiling)) <= ranks.index(level(text))
+
+
+def test_the_lowest_limit_on_the_kernel_line_holds():
+    assert kernel_settings("ecoaccel.drives=check ecoaccel.drives=purge") == {"drives": "check"}
+    with pytest.raises(InputError, match="must be one of"):
+        kernel_settings("ecoaccel.drives=chekc")
+
+
+def test_a_psid_is_read_as_printed_and_never_repeated():
+    assert parse_job('[psids]\nS1 = "abcd1234-abcd1234 abcd1234-abcd1234"', "job").psids == {"S1": "ABCD1234" * 4}
+    with pytest.raises(InputError, match=r"line \d") as raised:
+        parse_job('[psids]\nS1 = "TOOSHORT"', "job")
+    assert "TOOSHORT" not in str(raised.value)
