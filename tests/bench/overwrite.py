@@ -60,7 +60,7 @@ def main():
             with_dd(device)
             server = surveyed(live_server([Path(device)]))
             pairs = [(timed(lambda: with_dd(device))[0], *timed(lambda: with_ecoaccel(server))) for _ in range(RUNS)]
-            nwipe, _ = timed(lambda: run("unshare", "--mount", "sh", "-c", NWIPE, device))
+            nwipe, _ = timed(lambda: run("unshare", "--mount", "sh", "-c", NWIPE, device, errors="replace"))
         finally:
             run("losetup", "--detach", device)
     dd, ours = (statistics.median(pair[column] for pair in pairs) for column in (0, 1))

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ecoaccel.hardware.drives.recognition import is_raid_volume, is_virtual_media
+from ecoaccel.hardware.drives.recognition import is_array_volume, is_raid_volume, is_virtual_media
 from ecoaccel.hardware.drives.smart import serial_behind_bridge, smart_readings
 from ecoaccel.hardware.drives.topology import transport_of
 from tests.support.fake_drives import FakeNvme
@@ -12,7 +12,7 @@ from tests.support.fake_drives import FakeNvme
 @pytest.mark.parametrize(
     "name",
     ["DELL PERC H730P Mini", "HP LOGICAL VOLUME", "AVAGO MR9361-8i", "ATA DELLBOSS VD", "Dell BOSS-N1", "HPE NS204i-p",
-     "ATA MARVELL Raid VD", "ATA ThinkSystem M.2 VD", "LSI Logical Volume", "Dell Virtual Disk", "DELL IDSDM"],
+     "ATA MARVELL Raid VD", "ATA ThinkSystem M.2", "LSI Logical Volume", "Dell Virtual Disk", "DELL IDSDM"],
 )  # fmt: skip
 def test_raid_volumes(name):
     assert is_raid_volume(name)
@@ -20,6 +20,14 @@ def test_raid_volumes(name):
 
 def test_a_raid_controller_is_judged_by_channel():
     assert [is_raid_volume("SEAGATE ST4000NM0043", "megaraid_sas", channel) for channel in (0, 2)] == [False, True]
+
+
+def test_an_arrays_volume_is_told_from_a_dual_ported_drive():
+    assert [is_array_volume(bytes([0, 0, 6, 0x12, 139, flags, 0x10])) for flags in (0x01, 0x10, 0x80)] == [
+        False,
+        True,
+        True,
+    ]
 
 
 def test_virtual_media():

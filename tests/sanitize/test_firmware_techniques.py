@@ -193,3 +193,20 @@ def test_a_drive_that_was_swapped_after_the_plan_is_not_touched(kind):
     fake.serial = "OTHER"
     drive = run_session(fake, "clear", surveyed=planned)
     assert (drive.verdict, "now reads OTHER" in drive.reasons[0], fake.writes) == ("incomplete", True, 0)
+
+
+def test_an_hpa_that_cannot_be_looked_for_is_no_pass():
+    drive = run_session(FakeAta(visible=SIZE // 2, native=SIZE, hides_registers=True), "clear")
+    assert (drive.verdict, drive.level, "AHCI" in drive.reasons[-1]) == ("incomplete", None, True)
+
+
+def test_a_drive_that_must_be_written_before_it_can_be_read_still_reaches_purge():
+    class Unreadable(FakeScsi):
+        def wipe(self):
+            self.bad_reads, self.writes = range(0, SIZE // 512, 8), 0
+
+        def allow(self, offset, length, bad):
+            super().allow(offset, length, () if self.writes else bad)
+
+    fake = Unreadable(actions=(2,))
+    assert (run_session(fake, "purge").level, any(fake.content())) == ("purge", False)

@@ -53,4 +53,5 @@ def test_a_label_does_not_let_an_internal_drive_pass():
     def may_hold_data(transport):
         return as_excluded(Drive(name="d", transport=transport, exclusions=("report_stick",))).may_hold_data
 
+    assert as_excluded(Drive(name="d", transport="sata", exclusions=("boot_label",))).may_hold_data
     assert (may_hold_data("nvme"), may_hold_data("usb")) == (True, False)

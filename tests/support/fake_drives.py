@@ -316,15 +316,16 @@ class FakeAta(SgDrive):
             return result, None
         if result is not None and not cdb[2] & 0x20:
             return b"", None
-        if self.hides_registers:
+        # As libata does: registers in a descriptor on success, and fixed-format sense on an error.
+        if self.hides_registers or result is None:
             return b"", None if result else fixed_sense(0xB, 0, 0)
-        count, lba = result or (0, 0)
+        count, lba = result
         a = lba.to_bytes(6)
         registers = [
             9,
             12,
             1,
-            0 if result else 4,
+            0,
             *count.to_bytes(2),
             a[2],
             a[5],
@@ -333,9 +334,9 @@ class FakeAta(SgDrive):
             a[0],
             a[3],
             0,
-            0x50 + (not result),
+            0x50,
         ]
-        return b"", bytes([0x72, *((1, 0, 0x1D) if result else (0xB, 0, 0)), 0, 0, 0, 14, *registers])
+        return b"", bytes([0x72, 1, 0, 0x1D, 0, 0, 0, 14, *registers])
 
     def _command(self, command, feature, count, lba, sent):
         """Bytes read, the registers (count, LBA), or None for an abort."""

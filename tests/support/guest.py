@@ -97,7 +97,7 @@ class Guest:
         self._process = subprocess.Popen(
             [
                 *self.wrapper,
-                *("qemu-system-x86_64", "-machine", self.machine, "-m", "4096", "-smp", "2", "-nodefaults"),
+                *("qemu-system-x86_64", "-machine", self.machine, "-m", "4096", "-smp", "1", "-nodefaults"),
                 *("-accel", os.environ.get("ECOACCEL_QEMU_ACCEL", "tcg"), "-cpu", "Westmere"),
                 *("-display", "none", "-vga", "std", "-no-reboot"),
                 *("-chardev", f"stdio,id=serial,signal=off,logfile={self._log}", "-serial", "chardev:serial"),

@@ -26,6 +26,7 @@ Technique = Literal[
 ]
 Exclusion = Literal[
     "boot_medium",
+    "boot_label",
     "report_stick",
     "virtual_media",
     "optical",
@@ -41,6 +42,7 @@ ObstacleKind = Literal[
     "detached_namespace",
     "unallocated_capacity",
     "hidden_area",
+    "unchecked_area",
     "sector_size",
     "no_capacity",
     "zoned",

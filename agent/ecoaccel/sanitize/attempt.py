@@ -125,9 +125,11 @@ def _verify(bench: Bench, attempt: Attempt, markers: Markers) -> Attempt:
     if search.found and not attempt.unwritable:
         return replace(attempt, outcome="kept_data")
     by_host = attempt.technique in BY_HOST
-    if search.unreadable and attempt.technique in CRYPTOGRAPHIC:
-        # With protection information on, a new key spoils every checksum until the sector is written again.
-        return replace(attempt, outcome="unverified", status=f"{attempt.status}; the drive cannot be read since")
+    if search.none_readable and attempt.technique in (*CRYPTOGRAPHIC, "scsi_sanitize_block"):
+        # The standards let a drive refuse every read after such an erase, until the sector is written again.
+        status = f"{attempt.status}; nothing could be read until it was overwritten"
+        attempt = replace(attempt, status=status, unwritable=_unwritable(markers, _overwrite(bench, "overwrite")))
+        by_host, progress, search = True, bench.reporter.begin("verifying"), markers.search()
     classifier = Classifier.zeros_only() if by_host else Classifier(search.fill)
     scans = scan_media(bench.media, classifier, bench.order.verify == "full", progress)
     attempt = replace(attempt, scans=scans)

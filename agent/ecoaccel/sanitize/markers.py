@@ -20,6 +20,7 @@ class Search(NamedTuple):
 
     found: int
     unreadable: int
+    none_readable: bool
     fill: bytes | None
 
 
@@ -71,7 +72,12 @@ class Markers:
             content = block.tobytes()
             found += self._text in content
             sectors |= {content[start : start + _SECTOR_BYTES] for start in range(0, len(content), _SECTOR_BYTES)}
-        return Search(found, unreadable, sectors.pop() if len(sectors) == 1 and not found else None)
+        return Search(
+            found,
+            unreadable,
+            bool(unreadable and not sectors),
+            sectors.pop() if len(sectors) == 1 and not found else None,
+        )
 
 
 def _marker_bytes(medium: Medium) -> int:

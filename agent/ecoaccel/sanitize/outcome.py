@@ -15,6 +15,7 @@ _ADVICE: dict[ObstacleKind, str] = {
     "detached_namespace": "A detached namespace cannot be read (id {}). Attach it and run again.",
     "unallocated_capacity": "Capacity outside any namespace cannot be read ({}). Put it in one and run again.",
     "hidden_area": "An HPA or DCO hides {}. An erase lifts it; if one just did, power-cycle the server and run again.",
+    "unchecked_area": "The controller will not say whether an HPA hides data. Move the drive to an AHCI port.",
     "sector_size": "Linux cannot read sectors of {}. Reformat to 512 (sg_format) and run again, or destroy the drive.",
     "no_capacity": "The drive reports no capacity, so it cannot be read. Reseat it and run again, or destroy it.",
     "zoned": "A host-managed zoned drive cannot be erased here. Use its maker's tool, or destroy it.",

@@ -8,6 +8,7 @@ from ecoaccel.sanitize.techniques import available, level_of
 
 _EXCLUSIONS: dict[Exclusion, str] = {
     "boot_medium": "the boot medium",
+    "boot_label": "a boot medium (labelled ECOACCELSYS)",
     "report_stick": "a report stick (labelled ECOACCEL)",
     "virtual_media": "the BMC's virtual media",
     "optical": "an optical drive; take out any disc",
@@ -70,7 +71,8 @@ def plan_for(drive: Drive, order: Order) -> Plan:
 def as_excluded(drive: Drive) -> ExcludedDrive:
     first = min(drive.exclusions, key=list(_EXCLUSIONS).index)
     # A label must not be a way for an internal drive to escape the audit.
-    is_internal = first == "report_stick" and drive.transport not in ("usb", "mmc")
+    is_internal = first in ("boot_label", "report_stick") and drive.transport not in ("usb", "mmc")
+    is_internal &= "optical" not in drive.exclusions
     return ExcludedDrive(
         name=drive.name,
         model=drive.model,

@@ -37,7 +37,11 @@ class DriveSession:
         try:
             self._settle()
             plan = plan_for(self.drive, self.order)
-            if plan.action != "exclude" and self.order.level and not self.drive.write_protected:
+            if (
+                plan.action != "exclude"
+                and self.order.level
+                and not (self.drive.write_protected or self.drive.has("raid_volume"))
+            ):
                 self._prepare()
                 plan = plan_for(self.drive, self.order)
             if plan.action == "erase":

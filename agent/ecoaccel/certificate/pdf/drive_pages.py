@@ -119,4 +119,7 @@ def _extents_text(extents: Extents) -> str:
 
 
 def _smart_text(readings: dict[str, Reading]) -> str:
-    return "; ".join(f"{name.removesuffix('_c').replace('_', ' ')} {reading_text(r)}" for name, r in readings.items())
+    return "; ".join(
+        reading.reason or f"{name.removesuffix('_c').replace('_', ' ')} {reading_text(reading)}"
+        for name, reading in readings.items()
+    )

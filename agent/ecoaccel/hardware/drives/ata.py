@@ -16,6 +16,7 @@ from ecoaccel.hardware.drives.ata_identity import (
 )
 from ecoaccel.hardware.drives.ata_passthrough import AtaLink
 from ecoaccel.hardware.drives.firmware import CommandError, Firmware, Ioctl, Status
+from ecoaccel.hardware.drives.recognition import is_raid_volume
 from ecoaccel.record.drive import Drive, Obstacle, Technique
 
 # Fixed and documented, so that anyone can unlock a drive that lost power during an erase.
@@ -51,8 +52,14 @@ class AtaFirmware(Firmware):
         if identity.security & LOCKED:
             obstacles.append(Obstacle("password_locked"))
         hidden = ata_capacity.hidden_sectors(self._link, identity)
-        if hidden is None:
-            notes.append("The drive would not say whether it has a hidden area (HPA or DCO).")
+        if ata_capacity.hides_its_native_size(self._link, identity):
+            obstacles.append(Obstacle("unchecked_area"))
+        elif hidden is None:
+            # Most servers' firmware freezes the DCO at every boot.
+            notes.append("The drive would not say whether it has a device configuration overlay (DCO).")
+        # sysfs cuts a model's name short.
+        if is_raid_volume(identity.text(27, 20) or ""):
+            obstacles.append(Obstacle("raid_volume"))
         # The kernel may not yet know of an area that was lifted.
         unseen = (hidden or 0) * drive.sector_bytes + max(
             identity.sectors * drive.sector_bytes - drive.capacity_bytes, 0

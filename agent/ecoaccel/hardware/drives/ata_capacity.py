@@ -20,6 +20,10 @@ def hidden_sectors(link: AtaLink, identity: AtaIdentity) -> int | None:
     return hidden if hidden or None not in limits else None
 
 
+def hides_its_native_size(link: AtaLink, identity: AtaIdentity) -> bool:
+    return _native_sectors(link, identity) is None
+
+
 def reveal(link: AtaLink, identity: AtaIdentity) -> list[str]:
     done = []
     native = _native_sectors(link, identity)

@@ -12,6 +12,7 @@ _ERROR, _DEVICE_FAULT = 0x01, 0x20
 _REGISTERS_DESCRIPTOR = 0x09
 # The order of the LBA's bytes, in the command and in the descriptor alike.
 _LBA_ORDER = (3, 0, 4, 1, 5, 2)
+_ABORT, _ABORTED = 0x04, (0xB, 0x00, 0x00)
 _NO_ERROR = ((0, 0x00, 0x1D), (1, 0x00, 0x1D))
 
 
@@ -37,7 +38,7 @@ class AtaLink:
     def registers(self, command: int, feature: int = 0, count: int = 0, lba: int = 0) -> Registers:
         """Runs a 48-bit command that moves no data. A bridge that hides the registers hides the outcome too."""
         answer = send(self._ioctl, _cdb(_NO_DATA, _RETURN_REGISTERS, command, feature, count, lba, extended=True))
-        if (registers := _registers_in(answer)) is None:
+        if (registers := _registers_in(answer) or _abort_in(answer)) is None:
             raise CommandError(f"no ATA registers came back for command {command:#04x} ({answer.sense or 'no sense'})")
         return registers
 
@@ -74,6 +75,12 @@ def _registers_in(answer: Answer) -> Registers | None:
         return None
     lba = sum(value << 8 * byte for value, byte in zip(found[6:12], _LBA_ORDER, strict=True))
     return Registers(found[3], int.from_bytes(found[4:6]), lba, found[13])
+
+
+def _abort_in(answer: Answer) -> Registers | None:
+    """libata reports errors in fixed-format sense, which has room for only part of the registers."""
+    is_abort = answer.sense and not answer.sense.is_descriptor and answer.sense.code == _ABORTED
+    return Registers(error=_ABORT, count=0, lba=0, status=_ERROR) if is_abort else None
 
 
 def _check(answer: Answer, command: int) -> bytes:

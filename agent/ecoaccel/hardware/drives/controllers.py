@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ecoaccel.hardware.drives.recognition import RAID_DRIVERS
+from ecoaccel.hardware.drives.recognition import BLUEFIELD_DEVICES, MELLANOX, RAID_DRIVERS
 from ecoaccel.hardware.drives.topology import LOCAL_TRANSPORTS, transport_of
 from ecoaccel.hardware.pci import PciFunction
 from ecoaccel.hardware.sysfs import attribute, number, udev_devices
@@ -13,7 +13,6 @@ from ecoaccel.record.text import printable
 _STORAGE_CLASS = 0x01
 _HOLDERS = {None, "vfio-pci", "pci-stub", "uio_pci_generic"}
 _DISK_TYPES = {0x00, 0x0E, 0x14}
-_BLUEFIELD = range(0xA2D0, 0xA2E0)
 
 
 def blind_spots(functions: Sequence[PciFunction]) -> Iterator[BlindSpot]:
@@ -52,6 +51,6 @@ def other_stores(functions: Sequence[PciFunction]) -> Iterator[str]:
         yield "the flash of the GPU baseboard's switches and controllers"
     if any(function.driver in RAID_DRIVERS for function in functions):
         yield "the RAID controller's cache and configuration"
-    if any(function.vendor == 0x15B3 and function.device in _BLUEFIELD for function in functions):
+    if any(function.vendor == MELLANOX and function.device in BLUEFIELD_DEVICES for function in functions):
         yield "the BlueField card's own storage"
     yield "the flash of network and other adapters"

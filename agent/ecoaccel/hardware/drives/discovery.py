@@ -13,11 +13,12 @@ from msgspec.structs import replace
 
 from ecoaccel.errors import InputError
 from ecoaccel.hardware.drives import recognition, topology, usage
+from ecoaccel.hardware.pci import pci_functions
 from ecoaccel.hardware.sysfs import attribute, number, udev_devices
 from ecoaccel.record.drive import Drive, Exclusion, Obstacle, Volume
 from ecoaccel.record.text import identifier
 
-OUR_LABELS: dict[str, Exclusion] = {"ECOACCELSYS": "boot_medium", "ECOACCEL": "report_stick"}
+OUR_LABELS: dict[str, Exclusion] = {"ECOACCELSYS": "boot_label", "ECOACCEL": "report_stick"}
 
 _OPTICAL = 5
 _NVME_MAKERS = {0x144D: "Samsung", 0x8086: "Intel", 0x025E: "Solidigm", 0x1344: "Micron", 0x1E0F: "Kioxia"}
@@ -35,6 +36,7 @@ class Attachment:
     home: Path
     command_node: Path
     disk_sequences: dict[str, int | None]
+    named_by_volume: bool = False
 
 
 def find_drives(named: Sequence[Path] = ()) -> list[Attachment]:
@@ -53,8 +55,10 @@ def find_drives(named: Sequence[Path] = ()) -> list[Attachment]:
     chosen = [_block_drive(disk, blocks) for disk in others if disk.sys_name in names]
     for attachment in found:
         volumes = {volume.name for volume in attachment.drive.volumes}
-        if attachment.drive.name in names or (volumes and volumes <= names):
+        if attachment.drive.name in names:
             chosen.append(attachment)
+        elif volumes and volumes <= names:
+            chosen.append(dataclasses.replace(attachment, named_by_volume=True))
         elif volumes & names:
             drive = replace(attachment.drive, exclusions=(*attachment.drive.exclusions, "partly_named"))
             chosen.append(dataclasses.replace(attachment, drive=drive))
@@ -96,20 +100,20 @@ def _by_subsystem(controllers: list[Any]) -> list[list[Path]]:
 def _nvme_drive(group: list[Path], disks: list[Any], blocks: list[Any]) -> Attachment:
     controller = group[0]
     namespaces = [disk for disk in disks if Path(disk.sys_path).parent in group]
-    is_local = all(attribute(member / "transport") == "pcie" for member in group[:-1])
+    maker, model = number(controller / "device/vendor", 16), attribute(controller / "model") or ""
+    is_emulated = maker == recognition.MELLANOX or recognition.EMULATED_NVME.search(model)
+    is_local = not is_emulated and all(attribute(member / "transport") == "pcie" for member in group[:-1])
     drive = Drive(
         name=controller.name,
-        manufacturer=_NVME_MAKERS.get(number(controller / "device/vendor", 16) or 0),
-        model=identifier(attribute(controller / "model")),
+        manufacturer=_NVME_MAKERS.get(maker or 0),
+        model=identifier(model),
         serial=identifier(attribute(controller / "serial")),
         serial_source="sysfs",
         firmware=identifier(attribute(controller / "firmware_rev")),
         slot=topology.slot_of(controller, None),
         transport="nvme" if is_local else "nvme-of",
         medium="ssd",
-        obstacles=(Obstacle("raid_volume"),)
-        if recognition.is_raid_volume(attribute(controller / "model") or "")
-        else (),
+        obstacles=(Obstacle("raid_volume"),) if recognition.is_raid_volume(model) else (),
     )
     return _attach(drive, "nvme", controller, namespaces, blocks)
 
@@ -132,6 +136,8 @@ def _block_drive(disk: Any, blocks: list[Any]) -> Attachment:
     driver = topology.driver_of(topology.pci_ancestor(home))
     channel = int(scsi_address[1]) if scsi_address else 0
     is_raid = recognition.is_raid_volume(name, driver, channel, attribute(home / "device/raid_level"))
+    if not is_raid and _may_be_remote(home, transport):
+        exclusions.append("unknown_transport")
     serial = disk.properties.get("ID_SERIAL_SHORT") or attribute(home / "serial") or attribute(home / "device/serial")
     drive = Drive(
         name=disk.sys_name,
@@ -150,6 +156,17 @@ def _block_drive(disk: Any, blocks: list[Any]) -> Attachment:
     if not scsi_address or transport == "usb" or is_raid:
         return _attach(drive, "none", home, [disk], blocks)
     return _attach(drive, "ata" if vendor == "ATA" else "scsi", home, [disk], blocks)
+
+
+def _may_be_remote(home: Path, transport: str) -> bool:
+    if transport == "virtio":
+        return any(
+            f.vendor == recognition.MELLANOX and f.device in recognition.BLUEFIELD_DEVICES for f in pci_functions()
+        )
+    try:
+        return transport in ("sas", "scsi") and recognition.is_array_volume((home / "device/inquiry").read_bytes())
+    except OSError:
+        return False
 
 
 def _maker_of(model: str) -> str | None:

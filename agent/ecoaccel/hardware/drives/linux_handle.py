@@ -16,7 +16,7 @@ from ecoaccel.hardware.drives.medium import Medium
 from ecoaccel.hardware.drives.nvme import NvmeFirmware
 from ecoaccel.hardware.drives.scsi import ScsiFirmware
 from ecoaccel.hardware.drives.smart import run_smartctl, serial_behind_bridge, smart_readings
-from ecoaccel.record.drive import Drive, Volume
+from ecoaccel.record.drive import Drive, Obstacle, Volume
 from ecoaccel.record.reading import Reading, absent
 
 _GET_DISK_SEQUENCE = 0x80081280
@@ -49,8 +49,14 @@ class LinuxHandle(DriveHandle):
         if drive.transport == "usb" and (serial := serial_behind_bridge(run_smartctl(now.command_node))):
             drive = replace(drive, serial=serial, serial_source="the drive, through the USB bridge")
         if type(self.firmware) is ScsiFirmware and now.protocol == "ata":
-            note = "The controller passes no ATA commands on, so a hidden area (HPA or DCO) could not be looked for."
-            drive = replace(drive, notes=(*drive.notes, note))
+            drive = replace(drive, obstacles=(*drive.obstacles, Obstacle("unchecked_area")))
+        return drive
+
+    def survey(self) -> Drive:
+        drive = super().survey()
+        # An erase of the controller would take namespaces that have no name to be given by.
+        if self._attachment.named_by_volume and drive.has("detached_namespace", "no_namespace"):
+            return replace(drive, exclusions=(*drive.exclusions, "partly_named"))
         return drive
 
     def open_volume(self, volume: Volume, writable: bool) -> Medium:

@@ -108,7 +108,9 @@ class NvmeFirmware(Firmware):
             raise CommandError("no namespace can be formatted as it is")
         for namespace, layout in plan.items():
             self._send(_FORMAT, namespace, layout | _SECURE_ERASE_SETTINGS[technique] << 9, seconds=limit_s)
-        return Status("succeeded", f"NVMe status 0x0 for each of {len(plan)} Format commands")
+        return Status(
+            "succeeded", "NVMe status 0x0" + (f", for each of {len(plan)} namespaces" if len(plan) > 1 else "")
+        )
 
     def leave_failure_mode(self) -> None:
         self._send(_SANITIZE, 0, _LEAVE_FAILURE_MODE)

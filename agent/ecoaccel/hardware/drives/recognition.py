@@ -3,12 +3,19 @@
 import re
 
 _RAID_VOLUME = re.compile(
-    r"raid|\bperc\b|logical.?volume|dellboss|\bboss\b|ns204i|\bm\.2 vd\b|\bidsdm\b|dual sd|\bmr\d{4}|\bsmc\d{4}"
+    r"raid|\bperc\b|logical.?volume|dellboss|\bboss\b|ns204i|thinksystem m\.2|\bvd$|\bidsdm\b|dual sd"
+    r"|\bmr\d{4}|\bsmc\d{4}"
     r"|^(lsi|avago|broadcom|adaptec|asr\d+|areca|amcc|3ware)\b|^(dell|lenovo|ibm|cisco) +virtual disk|^intel +rm?s\w+$",
     re.IGNORECASE,
 )
-_BMC_MEDIA = re.compile(r"virtual.?(hdisk|floppy|cd|media|dvd)|vflash|lun 00 media|^(idrac|ilo)\b", re.IGNORECASE)
+_BMC_MEDIA = re.compile(
+    r"virtual.?(hdisk|floppy|cd|media|dvd)|mapped v(hdd|fdd|dvd)|vflash|lun 00 media|^(idrac|ilo)\b", re.IGNORECASE
+)
 _BMC_ON_USB = re.compile(r"virtual|^(ami|aten|ipmi|avocent|openbmc)\b|file-stor gadget|file-cd gadget", re.IGNORECASE)
+
+# A BlueField card can present network volumes as local NVMe or virtio drives.
+MELLANOX, BLUEFIELD_DEVICES = 0x15B3, range(0xA2D0, 0xA2E0)
+EMULATED_NVME = re.compile(r"\bSNAP\b|BlueField", re.IGNORECASE)
 
 # Their controllers can hold drives that the host is never shown.
 RAID_DRIVERS = {"megaraid_sas", "smartpqi", "hpsa", "aacraid", "mpi3mr", "arcmsr", "3w-9xxx", "3w-sas", "hptiop"}
@@ -23,6 +30,11 @@ def is_raid_volume(name: str, driver: str | None = None, channel: int = 0, raid_
         or (driver == "aacraid" and channel == 0)
         or (raid_level or "").upper().startswith("RAID")
     )
+
+
+def is_array_volume(inquiry: bytes) -> bool:
+    """A storage array on a SAS cable declares target port groups or an array controller, as no drive does."""
+    return len(inquiry) > 5 and bool(inquiry[5] & 0xB0)
 
 
 def is_virtual_media(name: str, transport: str) -> bool:
