@@ -19,10 +19,10 @@ test: $(VENV)
 	$(BIN)/pytest -n 2 -m "not system and not gpu$(CAPTURES)"
 
 test-system: build/.test-packages image image-slim
-	$(BIN)/pytest -n 2 -m "system and not release$(CAPTURES)"
+	$(BIN)/pytest -n 2 --dist worksteal -m "system and not release$(CAPTURES)"
 
 test-release: build/.test-packages image image-slim
-	$(BIN)/pytest -n 2 -m "system$(CAPTURES)"
+	$(BIN)/pytest -n 2 --dist worksteal -m "system$(CAPTURES)"
 
 test-gpu: $(VENV)
 	$(BIN)/pip install -qq --require-hashes -r requirements/cuda12.txt
@@ -32,7 +32,7 @@ bench: $(VENV) build/.bench-packages
 	$(BIN)/python -m tests.bench.overwrite
 
 image: $(VENV) build/.image-packages
-	$(BIN)/python image/build.py
+	$(BIN)/python image/build.py $(IMAGE_OPTIONS)
 
 image-slim: $(VENV) build/.image-packages
 	$(BIN)/python image/build.py --slim

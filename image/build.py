@@ -1,6 +1,7 @@
 """Builds the image with mkosi, on Debian 12 or 13, from the host's own package mirrors."""
 
 import argparse
+import fcntl
 import hashlib
 import os
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from artefacts import publish, sha256_of, write_sbom
 from ecoaccel import __version__
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -20,7 +22,7 @@ KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # Debian 12's mkosi is too old, so mkosi and all that it calls come from trixie.
 TOOLS = (
     "mkosi,systemd-ukify,systemd-boot-efi,systemd-repart,erofs-utils,dosfstools,mtools,"
-    "cpio,zstd,kmod,xorriso,sbsigntool,ca-certificates,debian-archive-keyring"
+    "cpio,zstd,kmod,xorriso,sbsigntool,ipxe,ca-certificates,debian-archive-keyring"
 )
 NVIDIA_PIN = "Package: src:nvidia-graphics-drivers\nPin: release n=trixie-backports\nPin-Priority: 990\n"
 
@@ -92,17 +94,16 @@ def pip_install(folder: Path, *arguments: str | Path) -> None:
     shutil.rmtree(folder / "bin", ignore_errors=True)
 
 
-def locked_packages(lock_name: str) -> Path:
-    lock = PROJECT / f"requirements/{lock_name}.txt"
+def locked_packages(lock: Path) -> Path:
     # pip judges markers by the Python that runs it, so keep the lines that hold for the image's.
     pins = pins_for_image(lock.read_text())
 
     def install(folder: Path) -> None:
-        chosen = WORK / f"{lock_name}.txt"
+        chosen = WORK / f"{lock.stem}.txt"
         chosen.write_text(pins)
         pip_install(folder, "--require-hashes", "-r", chosen)
 
-    return cached(f"python-{lock_name}", pins, install)
+    return cached(f"python-{lock.stem}", pins, install)
 
 
 def pins_for_image(lock: str) -> str:
@@ -127,40 +128,91 @@ def agent() -> Path:
     return folder / "site"
 
 
-def build(slim: bool) -> Path:
+def operator_packages(folder: Path) -> list[str]:
+    """mkosi's options for a driver from the operator's own packages. DKMS ones stay in the build overlay."""
+    debs = sorted(folder.glob("*.deb"))
+    names = [subprocess.check_output(["dpkg-deb", "--field", deb, "Package"], text=True).strip() for deb in debs]
+    if not any("dkms" in name for name in names):
+        sys.exit(f"{folder} holds no DKMS package of the driver.")
+    # The package cache is told apart by these options, which must change whenever the files do.
+    digest = hashlib.sha256("".join(map(sha256_of, debs)).encode()).hexdigest()[:16]
+    return [
+        f"--package-directory={folder.resolve()}",
+        f"--cache-directory={_made(WORK / f'cache-{digest}')}",
+        "--build-package=linux-headers-amd64",
+        "--build-script=image/scripts/nvidia-modules.chroot",
+        *(f"--{'build-' * ('dkms' in name)}package={name}" for name in names),
+    ]
+
+
+def _made(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def driver_options(options: argparse.Namespace) -> list[str]:
+    if options.nvidia_packages:
+        return operator_packages(options.nvidia_packages)
+    if options.slim:
+        return [f"--cache-directory={_made(WORK / 'cache-slim')}"]
+    return [f"--cache-directory={_made(WORK / 'cache-full')}", "--include=image/profiles/nvidia.conf"]
+
+
+def signing_options(folder: Path | None) -> list[str]:
+    if folder is None:
+        return []
+    if missing := [name for name in ("db.key", "db.crt") if not (folder / name).is_file()]:
+        sys.exit(f"{folder} has no {missing[0]}. It needs the Secure Boot key and certificate, as PEM.")
+    # Mounted for the scripts alone: nothing of it reaches the image.
+    return [f"--build-sources={folder.resolve()}:secure-boot"]
+
+
+def build(options: argparse.Namespace) -> Path:
     mirror = host_mirror("Debian", "DEBIAN_MIRROR")
     if mirror is None:
         sys.exit("apt lists no Debian mirror. Run `apt-get update`, or set DEBIAN_MIRROR to one.")
-    flavour = "slim" if slim else "full"
-    output = PROJECT / ("build/slim" if slim else "mkosi.output")
-    cache = WORK / f"cache-{flavour}"
-    for folder in (cache, WORK / "packages", WORK / "workspace"):
-        folder.mkdir(parents=True, exist_ok=True)
+    output: Path = (options.output or PROJECT / ("build/slim" if options.slim else "mkosi.output")).resolve()
+    settings = [*driver_options(options), *signing_options(options.secure_boot)]
+    staging = _made(WORK / "workspace") / "output"
+    shutil.rmtree(staging, ignore_errors=True)
+    _made(WORK / "packages")
     tools = tools_tree(mirror)
-    trees = (locked_packages("agent" if slim else "cuda12"), agent())
-    shutil.rmtree(output, ignore_errors=True)
+    lock = options.requirements or PROJECT / f"requirements/{'agent' if options.slim else 'cuda12'}.txt"
+    trees = (locked_packages(lock), agent())
     run(
         *(sys.executable, "-m", "mkosi", "--force", f"--image-version={__version__}"),
-        *(f"--tools-tree={tools}", f"--sandbox-tree={apt_sandbox(mirror)}"),
-        *(f"--output-directory={output}", f"--cache-directory={cache}"),
+        *(f"--tools-tree={tools}", f"--sandbox-tree={apt_sandbox(mirror)}", f"--output-directory={staging}"),
         *(f"--extra-tree={tree}:{SITE_PACKAGES}" for tree in trees),
-        *(() if slim else ("--include=image/profiles/nvidia.conf",)),
+        *(["--environment=SLIM=1"] if options.slim else []),
+        *settings,
         "build",
         env={"PYTHONPATH": str(tools / "mkosi-only")},
     )
-    shutil.rmtree(output / "tree")
+    write_sbom(staging / "tree.manifest", trees, staging / "sbom.cdx.json")
+    shutil.rmtree(staging / "tree")
+    (staging / "tree.manifest").unlink()
+    publish(staging, output)
     return output
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--slim", action="store_true", help="leave out the GPU drivers and libraries")
-    slim = parser.parse_args().slim
+    parser.add_argument("--output", type=Path, metavar="DIR", help="default: mkosi.output")
+    parser.add_argument("--secure-boot", type=Path, metavar="DIR", help="sign with db.key and db.crt in DIR")
+    parser.add_argument(
+        "--nvidia-packages", type=Path, metavar="DIR", help="take the driver from the .deb files in DIR"
+    )
+    parser.add_argument("--requirements", type=Path, metavar="FILE", help="another lock than requirements/cuda12.txt")
+    parser.add_argument("--slim", action="store_true", help="for tests: no GPU support, and few other drivers")
+    options = parser.parse_args()
     if os.geteuid() != 0:
         sys.exit("Building the image needs root.")
     os.umask(0o022)
     try:
-        print(f"The image is in {build(slim)}")
+        with (_made(WORK) / "lock").open("w") as lock:
+            # Builds share their caches.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            print(f"The image is in {build(options)}")
     except subprocess.CalledProcessError as error:
         sys.exit(f"The build stopped: `{' '.join(map(str, error.cmd[:3]))}` failed, as it says above.")
 

@@ -98,7 +98,7 @@ def test_new_pages_around_a_true_envelope_are_caught(certificate, authority):
     forger = run_signer(certificate.record, authority, now())
     pages = render(replace(certificate.record, evidence="measured"), "0" * 64, forger.chain)
     with pytest.raises(VerificationError, match="another key"):
-        open_certificate(seal_pdf(pages, certificate.envelope, forger), "c")
+        open_certificate(seal_pdf(pages, certificate.envelope, forger, now()), "c")
 
 
 @pytest.mark.parametrize("data", [b"", b"hello", b"{}", b"%PDF-1.4 nothing", b'{"a":' + b"[" * 100000])

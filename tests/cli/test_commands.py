@@ -45,6 +45,14 @@ def test_an_upload_leaves_a_receipt_that_verify_uses(collector, quick_job, tmp_p
         "verify", *tmp_path.glob("out/*.pdf"), "--trust", collector.data / "ca.pem", "--allow-unmeasured"
     )
     assert (checked.returncode, "collector's receipt" in checked.stdout) == (0, True)
+    assert (
+        ecoaccel("collector", "export", "--data", collector.data, "--lot", "L9", "--out", tmp_path / "copy").returncode
+        == 0
+    )
+    kept, exported = (
+        {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()} for name in ("out", "copy")
+    )
+    assert kept == exported
 
 
 def test_no_destination_taking_it_outranks_the_verdict(collector, quick_job, tmp_path):

@@ -1,3 +1,4 @@
+import dataclasses
 import socket
 import threading
 from datetime import timedelta
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from ecoaccel.audit.handover import Handover
 from ecoaccel.certificate.authority import load_authority
-from ecoaccel.certificate.issue import Certificate, issue_certificate
+from ecoaccel.certificate.issue import issue_certificate
 from ecoaccel.certificate.keys import fingerprint
 from ecoaccel.collector.site import open_site
 from ecoaccel.delivery.client import CollectorClient
@@ -45,9 +46,9 @@ def test_what_the_collector_refuses(shared, healthy_record):
     other = certify(healthy_record, None)
     for certificate, message in [
         (other, "self-signed"),
-        (Certificate(good.record, good.envelope, good.pdf + b"\n"), "added to the PDF"),
-        (Certificate(good.record, other.envelope, good.pdf), "does not carry this envelope"),
-        (Certificate(good.record, good.envelope, good.envelope), "does not carry this envelope"),
+        (dataclasses.replace(good, envelope=good.envelope, pdf=good.pdf + b"\n"), "added to the PDF"),
+        (dataclasses.replace(good, envelope=other.envelope, pdf=good.pdf), "does not carry this envelope"),
+        (dataclasses.replace(good, envelope=good.envelope, pdf=good.envelope), "does not carry this envelope"),
     ]:
         with pytest.raises(DeliveryError, match=f"422.*{message}"):
             client.upload(certificate)

@@ -40,6 +40,7 @@ def test_who_may_be_erased():
         (ANY, {"form": "desktop", "has_accelerator": False}),
         (NAMED, {"erased_before": True}),
         (NAMED, {"ceiling": "check"}),
+        (NAMED, {"is_time_known": False}),
         (NAMED, {"ceiling": "clear"}),
     ],
 )
@@ -59,7 +60,7 @@ def test_the_kernel_line_only_lowers(asked, scope, ceiling):
 
 
 def test_the_lowest_limit_on_the_kernel_line_holds():
-    assert kernel_settings("ecoaccel.drives=check ecoaccel.drives=purge") == {"drives": "check"}
+    assert kernel_settings("ecoaccel.drives=check ecoaccel.drives=purge").ceiling == "check"
     with pytest.raises(InputError, match="must be one of"):
         kernel_settings("ecoaccel.drives=chekc")
 

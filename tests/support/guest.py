@@ -11,13 +11,17 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.support.cli import run
+import pyte
+
+from tests.support.cli import ECOACCEL, run
 
 PROJECT = Path(__file__).parents[2]
 FULL_IMAGE, SLIM_IMAGE = PROJECT / "mkosi.output", PROJECT / "build/slim"
 SERIAL = "QEMU-SRV-1"
 
-_COLLECTOR_IN_GUEST = "10.0.2.100"
+COLLECTOR_IN_GUEST = "10.0.2.100"
+# An AMD model, as the page-table isolation that Intel ones get is very slow to emulate. NumPy needs the rest.
+_CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
 _ENTRY = "::/loader/entries/ecoaccel.conf"
 
 
@@ -32,9 +36,16 @@ def partition(disk, label):
     return next(f"{disk}@@{p['start'] * 512}" for p in table["partitions"] if p["name"] == label)
 
 
+def files_on(volume, folder):
+    """Copies a FAT volume's files to a new folder."""
+    folder.mkdir()
+    run("mcopy", "-s", "-i", volume, "::/", folder)
+    return folder
+
+
 def collector_options(collector, token=None):
     return (
-        f"ecoaccel.collector=https://{_COLLECTOR_IN_GUEST}:8443 ecoaccel.fingerprint={collector.fingerprint} "
+        f"ecoaccel.collector=https://{COLLECTOR_IN_GUEST}:8443 ecoaccel.fingerprint={collector.fingerprint} "
         f"ecoaccel.token={token or collector.token()}"
     )
 
@@ -59,10 +70,25 @@ class Guest:
         self.add("-device", f"{device},drive={name},id=dev-{name}")
         return f"dev-{name}"
 
-    def add_stick(self, image, kernel_options=""):
+    def add_stick(self, image, kernel_options="", job=None, site=None):
         """Writes the image to a stick, and edits its boot entry as an operator would."""
         stick = self.folder / "stick.img"
-        run("cp", "--sparse=always", image / "ecoaccel.img", stick)
+        if job is None:
+            run("cp", "--sparse=always", image / "ecoaccel.img", stick)
+        else:
+            (self.folder / "job.toml").write_text(job)
+            run(
+                *ECOACCEL,
+                "job",
+                "stick",
+                self.folder / "job.toml",
+                "--key",
+                site,
+                "--image",
+                image / "ecoaccel.img",
+                "--out",
+                stick,
+            )
         esp = partition(stick, "ECOACCELSYS")
         entry = run("mtype", "-i", esp, _ENTRY).rstrip() + f" {kernel_options} console=ttyS0\n"
         run("mcopy", "-o", "-i", esp, "-", _ENTRY, input=entry)
@@ -76,7 +102,7 @@ class Guest:
 
     def add_network(self, port):
         """The guest can reach that port of our loopback, and nothing else."""
-        forward = f"tcp:{_COLLECTOR_IN_GUEST}:8443-cmd:socat - TCP:127.0.0.1:{port}"
+        forward = f"tcp:{COLLECTOR_IN_GUEST}:8443-cmd:socat - TCP:127.0.0.1:{port}"
         self.add(
             "-netdev",
             f"user,id=net,restrict=on,guestfwd={forward}",
@@ -98,7 +124,7 @@ class Guest:
             [
                 *self.wrapper,
                 *("qemu-system-x86_64", "-machine", self.machine, "-m", "4096", "-smp", "1", "-nodefaults"),
-                *("-accel", os.environ.get("ECOACCEL_QEMU_ACCEL", "tcg"), "-cpu", "Westmere"),
+                *("-accel", os.environ.get("ECOACCEL_QEMU_ACCEL", "tcg"), "-cpu", _CPU),
                 *("-display", "none", "-vga", "std", "-no-reboot"),
                 *("-chardev", f"stdio,id=serial,signal=off,logfile={self._log}", "-serial", "chardev:serial"),
                 *("-qmp", f"unix:{self._sockets.name}/qmp,server=on,wait=off"),
@@ -132,9 +158,33 @@ class Guest:
             was_running = self.is_running
             if result := condition():
                 return result
-            broken = re.search("Traceback|Kernel panic|Rebooting automatically|Nothing was tested", self.console)
+            broken = re.search(
+                "Traceback|Kernel panic|Rebooting automatically|Nothing was tested|fault in EcoAccel", self.console
+            )
             assert was_running and not broken and time.monotonic() < give_up, self.console[-6000:]
             time.sleep(0.2)
+
+    def plug_in(self, file, name, read_only=False):
+        backing = {"driver": "file", "filename": str(file)}
+        self.monitor("blockdev-add", **{"driver": "raw", "node-name": name, "file": backing, "read-only": read_only})
+        self.monitor("device_add", driver="usb-storage", bus="xhci.0", drive=name, id=name, removable=True)
+
+    def wait_for_power_off(self):
+        self.wait_until(lambda: not self.is_running)
+        assert self._process.returncode == 0
+
+    @property
+    def screen(self):
+        """What a terminal on the serial port shows now."""
+        screen = pyte.Screen(80, 24)
+        pyte.ByteStream(screen).feed(self._log.read_bytes()[-40000:].rpartition(b"\x1b[0m\x1b[2J")[2])
+        return "\n".join(screen.display)
+
+    def command(self, line, expect):
+        """Types a line at the prompt, and waits for the screen to show `expect`."""
+        self.wait_until(lambda: self.screen.splitlines()[-1].startswith(">"))
+        self.type(line + "\r")
+        self.wait_until(lambda: expect in self.screen)
 
     def type(self, text):
         self._process.stdin.write(text.encode())

@@ -3,11 +3,14 @@
 import ctypes
 import errno
 import json
+import re
 import shutil
 from pathlib import Path
 
 from ecoaccel.hardware.nvidia.kernel_log import kernel_messages
 from ecoaccel.stress.cupy_engine import import_cupy, kernel_source
+
+INITIATORS = r"iscsi|fcoe|nvme-(tcp|rdma|fc)|^(lpfc|qla2xxx|nbd|rbd|aoe|ib_srp|nouveau)\."
 
 cupy = import_cupy()
 from cupy.cuda import nvrtc  # noqa: E402
@@ -59,6 +62,7 @@ print(
             "swaps": Path("/proc/swaps").read_text().splitlines()[1:],
             "listening": [entry[1] for entry in sockets if entry[3] == "0A"],
             "tools": [tool for tool in ("cc", "gcc", "make", "dkms", "mdadm", "lvm", "iscsiadm") if shutil.which(tool)],
+            "initiators": [m.name for m in Path("/usr/lib/modules").rglob("*.ko*") if re.search(INITIATORS, m.name)],
             "journal_on_disk": Path("/var/log/journal").exists() and any(Path("/var/log/journal").iterdir()),
         }
     ),

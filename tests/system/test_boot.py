@@ -45,7 +45,7 @@ def test_full_image_tells_a_blank_drive_from_one_with_data(guest, collector):
 
     record = verified_record(collector, guest.folder)
     assert (record["evidence"], record["host"]["serial"]) == ("measured", SERIAL)
-    assert record["tool"]["image_sha256"] == digest(FULL_IMAGE / "root.erofs")
+    assert record["tool"]["image_sha256"] == digest(FULL_IMAGE / "pxe/root.erofs")
     assert {d["serial"]: d["verdict"] for d in record["drives"]} == {"BLANK1": "pass", "USED1": "fail"}
     assert [d["reason"] for d in record["excluded_drives"]] == ["the boot medium"]
     assert (record["accelerators"], record["hardware_verdict"]) == ([], "incomplete")
@@ -66,6 +66,7 @@ def test_full_image_tells_a_blank_drive_from_one_with_data(guest, collector):
         "swaps": [],
         "listening": [],
         "tools": [],
+        "initiators": [],
         "journal_on_disk": False,
     }
 

@@ -6,23 +6,13 @@ import pytest
 
 from ecoaccel.certificate.verification import open_certificate
 from tests.support.cli import ecoaccel
+from tests.support.disks import SECRET, is_zero, used_disk
 from tests.support.guest import SERIAL, SLIM_IMAGE, collector_options, digest
 
 pytestmark = pytest.mark.system
 
-SECRET = b"Customer secret "
 JOB = f'drives = "purge"\nallow_clear = true\nexpires = 2999-01-01\nservers = ["{SERIAL}"]\nexpected_accelerators = 0\n'
 SLOW = ",throttling.bps-write=2000000"
-
-
-def used_disk(guest, name, mebibytes=32):
-    path = guest.folder / f"{name}.img"
-    path.write_bytes(SECRET * (mebibytes << 16))
-    return path
-
-
-def is_zero(path):
-    return not path.read_bytes().strip(b"\0")
 
 
 def has_begun(path):

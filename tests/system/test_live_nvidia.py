@@ -117,3 +117,28 @@ def test_inventory_reads_without_loading_the_card(server, tmp_path):
     assert (card["serial"], card["telemetry"]["pcie_width"]["value"]) == ("1320000000001", 16)
     assert "1320000000001  32 MiB, PCIe 4 x16" in ecoaccel("inventory", **server.options()).stdout
     assert "\nLoaded" not in (tmp_path / "cards/0000:01:00.0").read_text()
+
+
+NVIDIA_SMI = """#!/bin/sh
+card=$STANDIN_CARDS/${1#--id=}
+echo "Asked $2" >> "$card"
+[ "$2" = --gpu-reset ] && printf 'MigMode 0\\nRemappedRows 1 0 0 0\\n' >> "$card"
+exit 0
+"""
+
+
+@pytest.mark.parametrize("prepare", [False, True])
+def test_cards_are_changed_only_if_the_job_says_so(server, job, tmp_path, prepare):
+    for bus, state in enumerate([{"MigMode": 1}, {"RemappedRows": "1 0 1 0"}, {}, {"MigMode": 1, "Processes": 1}], 1):
+        server.add_nvidia(bus, state)
+    server.add_function("0000:09:00.0", "10de:22a3", "068000")
+    (tmp_path / "nvidia-smi").write_text(NVIDIA_SMI)
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    job.write_text(f"prepare_cards = {str(prepare).lower()}\n{job.read_text()}")
+    options = server.options()
+    options["env"]["PATH"] = f"{tmp_path}:{options['env']['PATH']}"
+    _, record = audit("--job", job, **options)
+    asked = [card.read_text().count("Asked") for card in sorted((tmp_path / "cards").iterdir())]
+    assert asked == [len(card["preparation"]) for card in record["accelerators"]] == [2 * prepare, prepare, 0, 0]
+    assert [card["verdict"] == "pass" for card in record["accelerators"]] == [prepare, prepare, True, False]
+    assert record["notes"] == ["NVLink and the NVSwitches are untested."]

@@ -108,6 +108,7 @@ def missing_evidence(card: Accelerator, policy: Policy) -> Iterator[str]:
 
 
 def notes_on(card: Accelerator) -> Iterator[str]:
+    yield from card.preparation
     if card.catalogue is None:
         yield "This model is not in the catalogue, so its clock and throughput have no reference."
     if card.reading("ecc_enabled").value is False:

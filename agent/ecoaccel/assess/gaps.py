@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ecoaccel.record.record import Record
+from ecoaccel.record.wording import serials_text
 
 _BLIND_SPOTS = {
     "no_driver": "The storage controller {} has no working driver, so its drives cannot be seen. Remove them or it.",
@@ -31,6 +32,9 @@ def data_gaps(record: Record) -> Iterator[str]:
     yield from (
         f"{drive.name} was left out: {drive.reason}." for drive in record.excluded_drives if drive.may_hold_data
     )
+    # The list does not say what each serial is, and one that is missing may be a drive.
+    if record.assets and record.assets.missing:
+        yield f"Listed for this server and not found: {serials_text(record.assets.missing)}. Look for them."
     if record.erasure.level_asked and not record.erasure.level and record.drives:
         asked = record.erasure.level_asked.capitalize()
         yield f"{asked} was asked for, and nothing was erased: {record.erasure.grounds}."

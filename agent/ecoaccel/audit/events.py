@@ -5,18 +5,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ecoaccel.process.workers import Send
+from ecoaccel.record.base import Verdict
 
 _LEAST_INTERVAL_S = 0.5
 
 
 @dataclass(frozen=True)
 class Progress:
-    """`device` is a PCI address or a drive's name."""
+    """`device` is a PCI address or a drive's name. With a `verdict`, it is done, and `stage` says how it went."""
 
     device: str
     stage: str
     fraction: float = 0.0
     seconds_left: float | None = None
+    serial: str | None = None
+    verdict: Verdict | None = None
 
 
 Watcher = Callable[[Progress], None]

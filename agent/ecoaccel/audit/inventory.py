@@ -1,14 +1,17 @@
-"""What is in a server, found by reading alone."""
+"""The cards before any test: read, and if the job says so, made ready."""
 
+import dataclasses
 import functools
 
+from msgspec.structs import replace
+
 from ecoaccel.audit.card_examination import CardExamination
-from ecoaccel.audit.pipeline import updated_card
-from ecoaccel.evidence.server import CardSlot, Server
+from ecoaccel.audit.card_messages import updated_card
+from ecoaccel.evidence.server import CardAccess, CardSlot, Server
 from ecoaccel.process.workers import Send, Task, Workers
 from ecoaccel.record.accelerator import Accelerator
 
-_DEADLINE_S = 60
+_DEADLINE_S, _PREPARATION_S = 60, 400
 
 
 def read_cards(server: Server) -> list[Accelerator]:
@@ -17,6 +20,23 @@ def read_cards(server: Server) -> list[Accelerator]:
         for index, message in workers.messages():
             cards[index] = updated_card(cards[index], message)
     return cards
+
+
+def prepared(server: Server) -> Server:
+    """One card at a time, and with no test running: a reset is refused while any process has the driver open."""
+    slots = []
+    for slot, card in zip(server.cards, read_cards(server), strict=True):
+        done: tuple[str, ...] = ()
+        if slot.access and not card.problems:
+            with Workers([Task(functools.partial(_prepare, slot.access, card), _PREPARATION_S)]) as workers:
+                _, message = next(workers.messages())
+            done = message if isinstance(message, tuple) else ("Preparing the card was begun, and did not finish.",)
+        slots.append(dataclasses.replace(slot, card=replace(slot.card, preparation=done)))
+    return dataclasses.replace(server, cards=tuple(slots))
+
+
+def _prepare(access: CardAccess, card: Accelerator, send: Send) -> None:
+    send(access.prepare(card))
 
 
 def _read(slot: CardSlot, send: Send) -> None:

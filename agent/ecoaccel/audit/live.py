@@ -16,8 +16,9 @@ from ecoaccel.hardware.host import read_host
 from ecoaccel.hardware.monitor import CardError, Monitor
 from ecoaccel.hardware.nvidia.kernel_log import kernel_messages, xids_by_card
 from ecoaccel.hardware.nvidia.monitor import NvidiaMonitor
+from ecoaccel.hardware.nvidia.preparation import prepare_nvidia
 from ecoaccel.hardware.pci import NVIDIA, VENDORS, PciFunction, pci_functions
-from ecoaccel.hardware.sysfs import number
+from ecoaccel.hardware.sysfs import attribute, number
 from ecoaccel.record.accelerator import Accelerator, Problem
 from ecoaccel.record.reading import measured
 from ecoaccel.stress.cupy_engine import CupyEngine
@@ -46,7 +47,14 @@ def live_server(named_drives: Sequence[Path] = ()) -> Server:
         drives=drives,
         blind_spots=tuple(blind_spots(functions)),
         unsanitized_stores=tuple(other_stores(functions)),
+        notes=(_nvlink_note(),) if any(function.is_nvswitch for function in functions) else (),
     )
+
+
+def _nvlink_note() -> str:
+    is_off = "NvLinkDisable: 1" in (attribute(Path("/proc/driver/nvidia/params")) or "")
+    why = ": the driver ran with NVLink off, for want of Fabric Manager" if is_off else ""
+    return f"NVLink and the NVSwitches are untested{why}."
 
 
 def _card_slot(function: PciFunction) -> CardSlot:
@@ -65,7 +73,9 @@ def _card_slot(function: PciFunction) -> CardSlot:
     elif function.driver != "nvidia":
         problem = Problem("no_driver", f"it is bound to {function.driver}" if function.driver else "none is bound")
     else:
-        return CardSlot(card, CardAccess(functools.partial(_open_nvidia, function), _open_cupy), afterwards)
+        return CardSlot(
+            card, CardAccess(functools.partial(_open_nvidia, function), _open_cupy, prepare=prepare_nvidia), afterwards
+        )
     return CardSlot(replace(card, problems=(problem,)), afterwards=afterwards)
 
 

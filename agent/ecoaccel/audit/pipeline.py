@@ -1,24 +1,30 @@
 """Examines every device of a server at once, and makes the record."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ecoaccel import __version__
+from ecoaccel.assess.assets import reconcile
+from ecoaccel.assess.findings import hard_failures
 from ecoaccel.assess.server import assess_server
 from ecoaccel.audit.card_examination import CardExamination
+from ecoaccel.audit.card_messages import updated_card
 from ecoaccel.audit.drives import drive_task, order_from, surveyed, updated_drive
 from ecoaccel.audit.events import Progress, Watcher
+from ecoaccel.audit.inventory import prepared
 from ecoaccel.evidence.server import CardAccess, Server
 from ecoaccel.hardware.sysfs import attribute
+from ecoaccel.job.assets import Asset
 from ecoaccel.job.job import Job
 from ecoaccel.process.workers import Ended, Send, Task, Workers
-from ecoaccel.record.accelerator import Accelerator, Problem
-from ecoaccel.record.drive import Erasure
+from ecoaccel.record.accelerator import Accelerator
+from ecoaccel.record.drive import Drive, Erasure
+from ecoaccel.record.policy import Policy
 from ecoaccel.record.record import Record, Tool, now
-from ecoaccel.record.text import printable
+from ecoaccel.record.wording import data_text
 from ecoaccel.sanitize.plan import as_excluded, plan_for
 
 _NO_ERASE = Erasure()
@@ -31,10 +37,13 @@ def run_audit(
     watch: Watcher,
     meanwhile: Callable[[], object] = lambda: None,
     erasure: Erasure = _NO_ERASE,
+    assets: Sequence[Asset] | None = None,
 ) -> Record:
     """`meanwhile` runs once the devices are at work: the place to load slow libraries."""
     started_at = now()
     server, order = surveyed(server), order_from(job, erasure)
+    if job.prepare_cards:
+        server = prepared(server)
     seconds = job.policy.quick_seconds if job.mode == "quick" else job.policy.full_seconds
     cards = [slot.card for slot in server.cards]
     drives = [slot.drive for slot in server.drives]
@@ -50,6 +59,12 @@ def run_audit(
     }
     index_of_task = [*card_tasks, *drive_tasks]
     with Workers([*card_tasks.values(), *drive_tasks.values()]) as workers:
+        for index in card_tasks:
+            watch(Progress(cards[index].pci_address or "", "starting", serial=cards[index].serial))
+        for index in drive_tasks:
+            watch(Progress(drives[index].name, "starting", serial=drives[index].serial))
+        for card in (card for index, card in enumerate(cards) if index not in card_tasks):
+            watch(_card_ended(card, job.policy))
         meanwhile()
         for task, message in workers.messages():
             index = index_of_task[task]
@@ -59,6 +74,8 @@ def run_audit(
                 cards[index] = updated_card(cards[index], message)
             else:
                 drives[index] = updated_drive(drives[index], message)
+            if isinstance(message, Ended):
+                watch(_card_ended(cards[index], job.policy) if task < len(card_tasks) else _drive_ended(drives[index]))
     # A drive that turns out to be in use halfway through has been written to, and must stay in the record.
     excluded = [drive for drive in drives if plan_for(drive, order).action == "exclude" and not drive.sanitization]
     record = Record(
@@ -84,7 +101,7 @@ def run_audit(
         unsanitized_stores=server.unsanitized_stores,
         not_examined=server.not_examined,
     )
-    return assess_server(record)
+    return assess_server(replace(record, assets=reconcile(record, assets)) if assets else record)
 
 
 def _card_task(card: Accelerator, access: CardAccess, job: Job, gemm_seconds: float) -> Task:
@@ -95,7 +112,15 @@ def _card_task(card: Accelerator, access: CardAccess, job: Job, gemm_seconds: fl
     return Task(work, min(allowance, access.deadline_s or allowance) + gemm_seconds)
 
 
-def updated_card(card: Accelerator, message: object) -> Accelerator:
-    if isinstance(message, Ended) and message.how != "finished":
-        return replace(card, problems=(*card.problems, Problem(message.how, printable(message.detail))))
-    return message if isinstance(message, Accelerator) else card
+def _card_ended(card: Accelerator, policy: Policy) -> Progress:
+    """Its grade waits for the other cards, but a fault need not."""
+    address = card.pci_address or ""
+    if failure := next(hard_failures(card, policy), None):
+        return Progress(address, failure, 1, serial=card.serial, verdict="fail")
+    if card.problems:
+        return Progress(address, card.problems[0].detail, 1, serial=card.serial, verdict="incomplete")
+    return Progress(address, "tested", 1, serial=card.serial)
+
+
+def _drive_ended(drive: Drive) -> Progress:
+    return Progress(drive.name, next(iter(drive.reasons), data_text(drive)), 1, verdict=drive.verdict)

@@ -34,17 +34,18 @@ def create_authority(folder: Path, site: str | None = None) -> Signer:
 def load_authority(folder: Path) -> Signer:
     if not (folder / KEY_FILE).exists():
         raise InputError(f"{folder} holds no {KEY_FILE}. Make an authority with `ecoaccel keygen DIR`.")
-    return load_signer(folder / KEY_FILE, folder / CERTIFICATE_FILE)
+    key_file, chain_file = folder / KEY_FILE, folder / CERTIFICATE_FILE
+    return parse_signer(read_text(key_file, 1), read_text(chain_file, 1), str(key_file), str(chain_file))
 
 
-def load_signer(key_file: Path, chain_file: Path) -> Signer:
-    chain = read_certificates(chain_file)
+def parse_signer(key_pem: str, chain_text: str, key_name: str, chain_name: str) -> Signer:
+    chain = parse_certificates(chain_text, chain_name)
     try:
-        key = serialization.load_pem_private_key(read_text(key_file, limit_mib=1).encode(), None)
+        key = serialization.load_pem_private_key(key_pem.encode(), None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
-        raise InputError(f"{key_file} is not an unencrypted PEM private key.") from None
+        raise InputError(f"{key_name} is not an unencrypted PEM private key.") from None
     if not isinstance(key, ec.EllipticCurvePrivateKey) or key.public_key() != chain[0].public_key():
-        raise InputError(f"{key_file} is not the key of {chain_file}.")
+        raise InputError(f"{key_name} is not the key of {chain_name}.")
     return Signer(key, chain)
 
 

@@ -18,13 +18,15 @@ class Certificate:
     record: Record
     envelope: bytes
     pdf: bytes
+    record_sha256: str
+    valid_until: datetime
 
-    @property
-    def stem(self) -> str:
-        """A file name that is safe on FAT, and that no other audit shares."""
-        serial = re.sub(r"[^A-Za-z0-9]+", "-", self.record.host.serial or "").strip("-")[:40] or "server"
-        label = "" if self.record.evidence == "measured" else f"{self.record.evidence.upper()}_"
-        return f"{label}{serial}_{self.record.finished_at:%Y%m%dT%H%M%SZ}_{self.record.id[:8]}"
+
+def file_stem(record: Record) -> str:
+    """A file name that is safe on FAT, and that no other audit shares."""
+    serial, unique = (re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-") for text in (record.host.serial or "", record.id))
+    label = "" if record.evidence == "measured" else f"{record.evidence.upper()}_"
+    return f"{label}{serial[:40] or 'server'}_{record.finished_at:%Y%m%dT%H%M%SZ}_{unique[:8]}"
 
 
 def run_signer(record: Record, issuer: Signer | None, at: datetime) -> Signer:
@@ -47,5 +49,6 @@ def issue_certificate(record: Record, signer: Signer, at: datetime) -> Certifica
     record = replace(record, signed_at=at)
     payload = statement_of(record)
     envelope = seal(payload, PAYLOAD_TYPE, signer)
-    pages = render(record, hashlib.sha256(payload).hexdigest(), signer.chain)
-    return Certificate(record, envelope, seal_pdf(pages, envelope, signer))
+    digest = hashlib.sha256(payload).hexdigest()
+    pdf = seal_pdf(render(record, digest, signer.chain), envelope, signer, at)
+    return Certificate(record, envelope, pdf, digest, signer.chain[0].not_valid_after_utc)

@@ -143,6 +143,10 @@ def named(certificate: x509.Certificate, oid: x509.ObjectIdentifier) -> str | No
     return next((str(part.value) for part in certificate.subject.get_attributes_for_oid(oid)), None)
 
 
+def issued_at(certificate: x509.Certificate) -> datetime:
+    return certificate.not_valid_before_utc + _BACKDATING
+
+
 def lot_of(certificate: x509.Certificate) -> str | None:
     return named(certificate, NameOID.ORGANIZATIONAL_UNIT_NAME)
 

@@ -13,6 +13,7 @@ from ecoaccel.cli.appliance import appliance
 from ecoaccel.cli.audit import audit
 from ecoaccel.cli.collector import collector
 from ecoaccel.cli.inventory import inventory
+from ecoaccel.cli.job import job
 from ecoaccel.cli.keygen import keygen
 from ecoaccel.cli.verify import verify
 from ecoaccel.errors import EcoAccelError
@@ -34,7 +35,7 @@ class _Commands(click.Group):
             sys.exit(EcoAccelError.exit_code)
 
 
-@click.group(cls=_Commands, commands=[appliance, audit, collector, inventory, keygen, verify])
+@click.group(cls=_Commands, commands=[appliance, audit, collector, inventory, job, keygen, verify])
 @click.version_option(__version__, prog_name="EcoAccel")
 def main() -> None:
     """Test, sanitize and certify retired GPU servers."""

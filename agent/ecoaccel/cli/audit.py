@@ -62,6 +62,7 @@ def audit(
     from ecoaccel.console.plan import plan_facts, plan_lines
     from ecoaccel.console.progress import ProgressLines
     from ecoaccel.console.report import record_lines
+    from ecoaccel.job.assets import read_assets
     from ecoaccel.job.job import Job, read_job
 
     if sum(option not in (None, ()) for option in (simulate, report, drives)) > 1:
@@ -71,7 +72,9 @@ def audit(
     job = read_job(job_file) if job_file else Job()
     job = replace(job, mode=mode or job.mode)
     issuer = _issuer(key) if key else None
-    client = None if collector is None else _client(collector, fingerprint, token, issuer)
+    url = job.collector if collector is None else collector
+    client = None if url is None else _client(url, fingerprint or job.fingerprint, token or job.token, issuer)
+    assets = read_assets(job_file.parent / job.assets) if job_file and job.assets else None
     server = surveyed(_server(simulate, report, drives))
     erasure = erasure_for(server, job, erase, drives_named=bool(drives))
     if dry_run:
@@ -81,7 +84,7 @@ def audit(
     if erasure.level and out:
         _make_sure_of(out)
     confirm(server, job, erasure, yes)
-    record = run_audit(server, job, ProgressLines(say), _load_signing_libraries, erasure)
+    record = run_audit(server, job, ProgressLines(say), _load_signing_libraries, erasure, assets)
 
     from ecoaccel.audit.handover import Handover
 

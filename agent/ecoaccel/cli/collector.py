@@ -1,20 +1,28 @@
+from __future__ import annotations
+
+import contextlib
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from ecoaccel.cli.common import PATH, say
 from ecoaccel.errors import InputError
 
+if TYPE_CHECKING:
+    from ecoaccel.collector.intake import Intake
+
 _data_option = click.option(
-    "--data",
-    metavar="DIR",
-    type=PATH,
-    default="ecoaccel-collector",
-    show_default=True,
-    help="The collector's folder.",
+    "--data", metavar="DIR", type=PATH, default="ecoaccel-collector", show_default=True, help="The collector's folder."
 )
+_lot_option = click.option("--lot", help="The lot that the token is good for.  [default: the job's]")
+_job_option = click.option("--job", "job_file", metavar="FILE", type=PATH, help="The job that servers fetch.")
+_days_option = click.option(
+    "--days", type=click.IntRange(1, 366), default=30, show_default=True, help="The token's life."
+)
+_PORT = click.IntRange(0, 65535)
 
 
 @click.group()
@@ -26,49 +34,71 @@ def collector() -> None:
 
 @collector.command()
 @_data_option
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8443, show_default=True, help="0 takes a free one.")
+@click.option("--host", help="The address to listen on.  [default: that of --pxe, or else 127.0.0.1]")
+@click.option("--port", type=_PORT, default=8443, show_default=True, help="0 takes a free one.")
 @click.option("--key", metavar="DIR", type=PATH, help="Adopt this authority, from `keygen`.")
-def serve(data: Path, host: str, port: int, key: Path | None) -> None:
+@click.option("--pxe", metavar="INTERFACE", help="Network-boot the servers on this interface, for --job or --lot.")
+@_job_option
+@_lot_option
+@_days_option
+@click.option("--image", metavar="DIR", type=PATH, default="mkosi.output/pxe", show_default=True, help="The PXE files.")
+@click.option("--http-port", type=_PORT, default=8080, show_default=True, help="Where the PXE files are served.")
+@click.option("--dhcp-range", metavar="FIRST,LAST", help="Give addresses too. Only on a network with no DHCP server.")
+@click.option("--no-dhcp", is_flag=True, help="Serve only the files, for a site with its own PXE service.")
+def serve(
+    data: Path,
+    host: str | None,
+    port: int,
+    key: Path | None,
+    pxe: str | None,
+    job_file: Path | None,
+    lot: str | None,
+    days: int,
+    image: Path,
+    http_port: int,
+    dhcp_range: str | None,
+    no_dhcp: bool,
+) -> None:
     """Certify agents' keys, store their certificates and give receipts."""
     from ecoaccel.certificate.keys import fingerprint
+    from ecoaccel.collector import pxe as booting
     from ecoaccel.collector import server
     from ecoaccel.collector.site import open_site
 
+    if not pxe and (job_file or lot or dhcp_range or no_dhcp):
+        raise InputError("--job, --lot, --dhcp-range and --no-dhcp go with --pxe.")
+    if dhcp_range and no_dhcp:
+        raise InputError("Give either --dhcp-range or --no-dhcp.")
+    address = booting.interface_address(pxe) if pxe else None
+    host = host or (str(address.ip) if address else "127.0.0.1")
     intake = open_site(data, key)
     listener = server.listen(host, port)
-    click.echo(f"Listening on https://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
-    click.echo(f"Authority: {data / 'ca.pem'}, fingerprint {fingerprint(intake.authority.chain[0])}")
-    server.serve(intake, data, listener)
+    port = listener.getsockname()[1]
+    with contextlib.ExitStack() as running:
+        if pxe and address:
+            leases = booting.parse_range(dhcp_range, address) if dhcp_range else ()
+            options = _kernel_options(intake, f"{address.ip}:{port}", _new_token(intake, lot, job_file, days))
+            service = booting.BootService(pxe, address, image, http_port, options, leases)
+            running.enter_context(booting.serving(service, with_dhcp=not no_dhcp))
+            say(*service.lines_for_own_service())
+        click.echo(f"Listening on https://{f'[{host}]' if ':' in host else host}:{port}")
+        click.echo(f"Authority: {data / 'ca.pem'}, fingerprint {fingerprint(intake.authority.chain[0])}")
+        server.serve(intake, data, listener)
 
 
 @collector.command()
 @_data_option
-@click.option("--lot", help="The lot that the token is good for.  [default: the job's]")
-@click.option("--job", "job_file", metavar="FILE", type=PATH, help="The job that servers fetch with this token.")
-@click.option("--days", type=click.IntRange(1, 366), default=30, show_default=True, help="How long it lasts.")
-def token(data: Path, lot: str | None, job_file: Path | None, days: int) -> None:
+@_job_option
+@_lot_option
+@_days_option
+def token(data: Path, job_file: Path | None, lot: str | None, days: int) -> None:
     """Make a job token and print it."""
-    from ecoaccel.certificate.keys import fingerprint
     from ecoaccel.collector.site import open_site
-    from ecoaccel.files import read_text
-    from ecoaccel.job.job import parse_job
-    from ecoaccel.record.text import printable
 
-    text = read_text(job_file, limit_mib=1) if job_file else None
-    named = None if text is None else parse_job(text, str(job_file)).lot
-    if not (lot := printable(lot or named or "", 200)):
-        raise InputError("Name the lot, with --lot or in the job.")
-    if named not in (None, lot):
-        raise InputError(f"{job_file} is for lot {named}, not {lot}.")
     intake = open_site(data)
-    made = intake.store.new_token(lot, timedelta(days), text)
+    made = _new_token(intake, lot, job_file, days)
     click.echo(made)
-    say(
-        "For the image's kernel command line:",
-        f"  ecoaccel.collector=https://HOST:PORT ecoaccel.fingerprint={fingerprint(intake.authority.chain[0])}"
-        f" ecoaccel.token={made}",
-    )
+    say("For the image's kernel command line:", f"  {_kernel_options(intake, 'HOST:PORT', made)}")
 
 
 @collector.command()
@@ -82,3 +112,47 @@ def requeue(data: Path, lot: str, server: str) -> None:
     if not open_site(data).store.requeue(lot, server):
         raise InputError(f"{data} holds no erase of {server} in lot {lot} that is still to be requeued.")
     click.echo(f"{server} will be erased again at its next boot, if the job allows it.")
+
+
+@collector.command()
+@_data_option
+@click.option("--lot", required=True)
+@click.option("--out", metavar="DIR", type=PATH, required=True)
+def export(data: Path, lot: str, out: Path) -> None:
+    """Write out a lot's certificates and receipts, as they were received."""
+    from ecoaccel.certificate.issue import file_stem
+    from ecoaccel.certificate.verification import open_certificate
+    from ecoaccel.collector.site import open_site
+    from ecoaccel.delivery.folder import save_files
+
+    if not (found := open_site(data).store.stored_for(lot)):
+        raise InputError(f"{data} holds no certificate of lot {lot}.")
+    for stored in found:
+        stem = file_stem(open_certificate(stored.envelope, "A stored envelope").record)
+        save_files(out, stem, stored.envelope, stored.pdf, stored.receipt)
+    click.echo(f"Certificates written to {out}: {len(found)}")
+
+
+def _new_token(intake: Intake, lot: str | None, job_file: Path | None, days: int) -> str:
+    from ecoaccel.files import read_text
+    from ecoaccel.job.assets import read_assets
+    from ecoaccel.job.authority import warnings_about
+    from ecoaccel.job.job import Job, parse_job
+    from ecoaccel.record.text import printable
+
+    text = read_text(job_file, limit_mib=1) if job_file else None
+    job = Job() if text is None else parse_job(text, str(job_file))
+    if not (lot := printable(lot or job.lot or "", 200)):
+        raise InputError("Name the lot, with --lot or in the job.")
+    if job.lot not in (None, lot):
+        raise InputError(f"{job_file} is for lot {job.lot}, not {lot}.")
+    assets = read_assets(job_file.parent / job.assets) if job_file and job.assets else None
+    say(*(f"Warning: {warning}" for warning in warnings_about(job)))
+    return intake.store.new_token(lot, timedelta(days), text, assets)
+
+
+def _kernel_options(intake: Intake, address: str, job_token: str) -> str:
+    from ecoaccel.certificate.keys import fingerprint
+
+    authority = fingerprint(intake.authority.chain[0])
+    return f"ecoaccel.collector=https://{address} ecoaccel.fingerprint={authority} ecoaccel.token={job_token}"

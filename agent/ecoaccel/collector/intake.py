@@ -38,7 +38,8 @@ class Intake:
     def assignment(self, token: str, request: JobRequest) -> Assignment:
         lot = self.lot_for(token)
         erased = request.server is not None and self.store.was_erased(lot, request.server)
-        return Assignment(lot=lot, job=self.store.job_for(token), erased_before=erased, time=now())
+        job, assets = self.store.job_for(token)
+        return Assignment(lot=lot, job=job, assets=assets, erased_before=erased, time=now())
 
     def enrol(self, lot: str, request: EnrolmentRequest) -> Enrolment:
         if request.lot not in (None, lot):

@@ -1,7 +1,9 @@
 """Serves the collector over TLS."""
 
 import ipaddress
+import signal
 import socket
+import sys
 from pathlib import Path
 
 import uvicorn
@@ -32,4 +34,7 @@ def serve(intake: Intake, folder: Path, listener: socket.socket) -> None:
     tls_file = folder / "tls.pem"
     write_durably(tls_file, tls.key_pem() + chain_pem(tls.chain).encode(), mode=0o600)
     config = uvicorn.Config(create_app(intake), ssl_certfile=tls_file, log_level="warning", timeout_graceful_shutdown=5)
+    # uvicorn raises the signal again once it has stopped. Whatever runs beside it must still be cleared up.
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, lambda *_: sys.exit(0))
     uvicorn.Server(config).run([listener])

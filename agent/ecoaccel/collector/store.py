@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import msgspec
 import sqlalchemy as sql
 
 from ecoaccel.certificate.verification import Intact
+from ecoaccel.job.assets import Asset
 
 _schema = sql.MetaData()
 tokens = sql.Table(
@@ -18,6 +20,7 @@ tokens = sql.Table(
     sql.Column("sha256", sql.String(64), primary_key=True),
     sql.Column("lot", sql.String(200), nullable=False),
     sql.Column("job", sql.Text),
+    sql.Column("assets", sql.LargeBinary),
     sql.Column("expires_at", sql.DateTime(timezone=True), nullable=False),
 )
 certificates = sql.Table(
@@ -51,12 +54,20 @@ class Store:
         sql.event.listen(self._engine, "connect", _make_durable)
         _schema.create_all(self._engine)
 
-    def new_token(self, lot: str, life: timedelta, job: str | None = None) -> str:
+    def new_token(
+        self, lot: str, life: timedelta, job: str | None = None, assets: tuple[Asset, ...] | None = None
+    ) -> str:
         """Only its hash is kept."""
         token = secrets.token_hex(20)
         with self._engine.begin() as database:
             database.execute(
-                tokens.insert().values(sha256=_hash(token), lot=lot, job=job, expires_at=datetime.now(UTC) + life)
+                tokens.insert().values(
+                    sha256=_hash(token),
+                    lot=lot,
+                    job=job,
+                    assets=msgspec.json.encode(assets),
+                    expires_at=datetime.now(UTC) + life,
+                )
             )
         return token
 
@@ -66,10 +77,11 @@ class Store:
             lot: str | None = database.scalar(query)
         return lot
 
-    def job_for(self, token: str) -> str | None:
+    def job_for(self, token: str) -> tuple[str | None, tuple[Asset, ...] | None]:
+        query = sql.select(tokens.c.job, tokens.c.assets).where(tokens.c.sha256 == _hash(token))
         with self._engine.connect() as database:
-            job: str | None = database.scalar(sql.select(tokens.c.job).where(tokens.c.sha256 == _hash(token)))
-        return job
+            job, assets = database.execute(query).one()
+        return job, msgspec.json.decode(assets, type=tuple[Asset, ...] | None)
 
     def was_erased(self, lot: str, server: str) -> bool:
         with self._engine.connect() as database:
@@ -104,6 +116,9 @@ class Store:
             pass  # A repeated upload.
         (stored,) = self.stored(certificates.c.record_sha256 == certificate.record_sha256)
         return stored
+
+    def stored_for(self, lot: str) -> list[Stored]:
+        return self.stored(certificates.c.lot == lot)
 
     def stored(self, *conditions: sql.ColumnElement[bool]) -> list[Stored]:
         query = sql.select(certificates.c.envelope, certificates.c.pdf, certificates.c.receipt).where(*conditions)

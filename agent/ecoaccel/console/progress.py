@@ -22,7 +22,7 @@ class ProgressLines:
         self._last_said: dict[str, float] = {}
 
     def __call__(self, progress: Progress) -> None:
-        if time.monotonic() - self._last_said.get(progress.device, self._started) < _QUIET_S:
+        if progress.verdict or time.monotonic() - self._last_said.get(progress.device, self._started) < _QUIET_S:
             return
         self._last_said[progress.device] = time.monotonic()
         left = "" if progress.seconds_left is None else f", {duration_text(progress.seconds_left)} left"

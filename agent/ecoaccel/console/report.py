@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.drive import BlindSpot, Drive, ExcludedDrive
 from ecoaccel.record.record import Host, Record
-from ecoaccel.record.wording import data_text, decimal_size, grade_text, reading_text, server_text
+from ecoaccel.record.wording import assets_lines, data_text, decimal_size, grade_text, reading_text, server_text
 
 
 def host_line(host: Host) -> str:
@@ -25,7 +25,7 @@ def record_lines(record: Record) -> Iterator[str]:
         yield line
         yield from (f"      {reason}" for reason in device.reasons)
     yield from _excluded_lines(record.excluded_drives)
-    yield from (f"  {sentence}" for sentence in (*record.reasons, *record.notes))
+    yield from (f"  {sentence}" for sentence in (*record.reasons, *record.notes, *assets_lines(record.assets)))
     if avoided := sum(card.carbon.avoided_kg or 0 for card in record.accelerators):
         yield f"Potential avoided manufacturing emissions: {avoided:,.0f} kg CO2e"
     yield f"{label}Verdict: {record.verdict.upper()} (hardware {record.hardware_verdict}, data {record.data_verdict})"

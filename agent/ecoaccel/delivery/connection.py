@@ -14,8 +14,8 @@ from ecoaccel.delivery.protocol import AUTHORITY, Refusal
 from ecoaccel.errors import DeliveryError, InputError
 from ecoaccel.record.text import printable
 
-_TIMEOUT_S = 30
-_LARGEST_ANSWER_BYTES = 8 << 20
+_CONNECT_S, _ANSWER_S = 10, 60
+_LARGEST_ANSWER_BYTES = 32 << 20
 _WORTH_RETRYING = {408, 429, 500, 502, 503, 504, 507}
 # OpenSSL's X509_V_FLAG_NO_CHECK_TIME. A retired server's clock may be years out.
 _IGNORE_DATES = 0x200000
@@ -76,10 +76,11 @@ class Connection:
 
     def _exchange(self, method: str, path: str, body: bytes | None, authority: x509.Certificate | None) -> bytes:
         url = urlsplit(self.address.url)
-        link = http.client.HTTPSConnection(url.hostname or "", url.port, timeout=_TIMEOUT_S, context=_tls(authority))
+        link = http.client.HTTPSConnection(url.hostname or "", url.port, timeout=_CONNECT_S, context=_tls(authority))
         headers = {"Content-Type": "application/json"}
         try:
             link.connect()
+            link.sock.settimeout(_ANSWER_S)
             if authority:
                 # A stick's issuing key also leads to the authority, and must not pass for the collector.
                 peer = x509.load_der_x509_certificate(link.sock.getpeercert(binary_form=True) or b"")

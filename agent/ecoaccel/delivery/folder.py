@@ -1,30 +1,42 @@
 """Leaves a certificate in a folder."""
 
+import contextlib
+import errno
 import os
 from pathlib import Path
 
-from ecoaccel.certificate.issue import Certificate
+from ecoaccel.certificate.issue import Certificate, file_stem
 from ecoaccel.certificate.receipt import RECEIPT_SUFFIX
 from ecoaccel.errors import DeliveryError
 from ecoaccel.files import write_durably
 
 
 def save_certificate(certificate: Certificate, folder: Path, receipt: bytes | None = None) -> Path:
+    return save_files(folder, file_stem(certificate.record), certificate.envelope, certificate.pdf, receipt)
+
+
+def save_files(folder: Path, stem: str, envelope: bytes, pdf: bytes, receipt: bytes | None) -> Path:
     """Returns the PDF's path, once every file has been read back from the medium."""
-    files = {".dsse.json": certificate.envelope, ".pdf": certificate.pdf}
+    files = {".dsse.json": envelope, ".pdf": pdf}
     if receipt:
         files[RECEIPT_SUFFIX] = receipt
+    written = []
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for suffix, data in files.items():
-            path = folder / (certificate.stem + suffix)
+            path = folder / (stem + suffix)
             if not path.exists():
                 write_durably(path, data)
+                written.append(path)
             if _read_back(path) != data:
-                raise DeliveryError(f"{path} does not read back as it was written.")
+                raise OSError(errno.EIO, f"{path.name} does not read back as it was written")
     except OSError as error:
+        # Half a certificate would be taken for a whole one. What was there before stays.
+        for path in written:
+            with contextlib.suppress(OSError):
+                path.unlink()
         raise DeliveryError(f"{folder} cannot be written: {error.strerror}.") from None
-    return folder / f"{certificate.stem}.pdf"
+    return folder / f"{stem}.pdf"
 
 
 def _read_back(path: Path) -> bytes:

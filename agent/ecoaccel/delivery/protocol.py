@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from ecoaccel.job.assets import Asset
 from ecoaccel.record.base import Instant, Value
 
 AUTHORITY = "/api/v1/authority"
@@ -25,6 +26,7 @@ class Assignment(Value, frozen=True, kw_only=True):
 
     lot: str
     job: str | None
+    assets: tuple[Asset, ...] | None = None
     erased_before: bool
     time: Instant
 

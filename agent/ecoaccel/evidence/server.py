@@ -19,6 +19,7 @@ class CardAccess:
     open_monitor: Callable[[], Monitor]
     open_engine: Callable[[Accelerator], Engine]
     deadline_s: float | None = None
+    prepare: Callable[[Accelerator], tuple[str, ...]] = lambda card: ()
 
 
 @dataclass(frozen=True)

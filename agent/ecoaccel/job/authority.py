@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from ecoaccel.job.job import Job
 from ecoaccel.record.drive import Erasure, Level
-from ecoaccel.record.record import Host
+from ecoaccel.record.record import Host, now
 from ecoaccel.record.text import identifier
 from ecoaccel.record.wording import time_text
 
@@ -21,6 +21,7 @@ class Circumstances:
     has_accelerator: bool
     ceiling: str | None = None
     erased_before: bool = False
+    is_time_known: bool = True
 
 
 def authorise(job: Job, facts: Circumstances) -> Erasure:
@@ -36,9 +37,18 @@ def authorise(job: Job, facts: Circumstances) -> Erasure:
     return Erasure(level_asked=job.drives, level=level, grounds=f"the job {scope}{lowered}")
 
 
-def contradiction(job: Job, host: Host, now: datetime) -> str | None:
+def warnings_about(job: Job) -> list[str]:
+    """For whoever prepares a job that would turn out to erase nothing."""
+    if job.drives == "check":
+        return []
+    anyone = Circumstances(Host(serial=next(iter(job.servers), None)), now(), has_accelerator=True)
+    refusal = _refusal(job, anyone)
+    return [f"This job will erase nothing: {refusal}."] if refusal else []
+
+
+def contradiction(job: Job, host: Host, moment: datetime) -> str | None:
     """What the job says against erasing this server now, even if an operator asks."""
-    if job.expires and now >= job.expires:
+    if job.expires and moment >= job.expires:
         return f"the job expired at {time_text(job.expires.astimezone(UTC))}"
     if job.servers and not job.any_server and not _names(job, host):
         return f"the job does not name this server ({host.serial or 'it has no serial'})"
@@ -53,6 +63,8 @@ def _refusal(job: Job, facts: Circumstances) -> str | None:
         return "the kernel command line allows only Clear, and the job allows only Purge"
     if job.expires is None:
         return "the job has no expiry date (`expires`)"
+    if not facts.is_time_known:
+        return "the clock is wrong, so the job may have expired"
     if refusal := contradiction(job, facts.host, facts.now):
         return refusal
     if not _names(job, facts.host):

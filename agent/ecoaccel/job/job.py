@@ -1,9 +1,11 @@
 """What the operator says about a lot."""
 
 import contextlib
+import ipaddress
 import re
+from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Literal
 
 import msgspec
@@ -11,7 +13,7 @@ from msgspec import Meta
 
 from ecoaccel.errors import InputError
 from ecoaccel.files import read_text
-from ecoaccel.job.toml_file import Table, locate, parse_toml
+from ecoaccel.job.toml_file import Table, locate, parse_table, typed
 from ecoaccel.record.base import Instant, Mode, Value
 from ecoaccel.record.policy import Celsius, Policy, Positive
 from ecoaccel.record.record import JobFacts, now
@@ -22,6 +24,8 @@ Count = Annotated[int, Meta(ge=0, le=10_000)]
 
 _NAMES: tuple[str, ...] = ("customer", "lot", "site", "operator", "operator_title", "operator_contact", "destination")
 _NAMES += ("confidentiality_before", "confidentiality_after")
+ERASE_KEYS = ("drives", "expires", "servers", "any_server", "allow_clear")
+
 _EARLIEST_SERVICE = date(2000, 1, 1)
 
 
@@ -36,6 +40,18 @@ class Job(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     embodied_kg: Positive | None = None
     expected_accelerators: Count | None = None
     expected_drives: Count | None = None
+    country: Annotated[str, Meta(pattern="^[A-Z]{2}$")] | None = None
+    prepare_cards: bool = False
+    assets: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
+    collector: Name | None = None
+    fingerprint: Name | None = None
+    token: Name | None = None
+    finish: Literal["stay", "poweroff", "reboot"] = "stay"
+    address: Name | None = None
+    gateway: Name | None = None
+    dns: Name | None = None
+    vlan: Annotated[int, Meta(ge=1, le=4094)] | None = None
+    interface: Name | None = None
     drives: Literal["check", "clear", "purge"] = "check"
     expires: Instant | None = None
     servers: tuple[Name, ...] = ()
@@ -60,16 +76,52 @@ def read_job(path: Path) -> Job:
 
 
 def parse_job(text: str, name: str) -> Job:
-    if not text.strip():
-        raise InputError(f"{name} is empty.")
-    job = parse_toml(text, name, Job, _tidy)
+    job = msgspec.convert(job_table(text, name), Job)
     # A day's grace, as the operator's date may be ahead of UTC.
-    if job.in_service_date and not _EARLIEST_SERVICE <= job.in_service_date <= now().date() + timedelta(1):
+    if job.in_service_date and job.in_service_date > now().date() + timedelta(1):
         raise InputError(
-            f"{name}{locate(text, 'in_service_date')}: `in_service_date`: {job.in_service_date} "
-            f"is not between {_EARLIEST_SERVICE} and today."
+            f"{name}{locate(text, 'in_service_date')}: `in_service_date`: {job.in_service_date} is in the future."
         )
     return job
+
+
+def job_table(text: str, name: str) -> Table:
+    """The keys that the file sets, checked without reference to a clock, which may be wrong."""
+    if not text.strip():
+        raise InputError(f"{name} is empty.")
+    table = _tidy(parse_table(text, name))
+    check_job(typed(table, text, name, Job), lambda key: f"{name}{locate(text, key)}: `{key}`")
+    return table
+
+
+def check_job(job: Job, place_of: Callable[[str], str]) -> None:
+    """What types alone cannot say."""
+
+    def refuse(key: str, why: str) -> None:
+        raise InputError(f"{place_of(key)}: {why}.")
+
+    if job.in_service_date and job.in_service_date < _EARLIEST_SERVICE:
+        refuse("in_service_date", f"{job.in_service_date} is before {_EARLIEST_SERVICE}")
+    if job.collector and not re.fullmatch(r"https://[\w.:\[\]-]+(/\S*)?", job.collector, re.ASCII):
+        refuse("collector", "expected a URL such as https://192.0.2.10:8443")
+    if job.fingerprint and not re.search(r"(^|[=:])([0-9a-fA-F]{2}:?){32}$", job.fingerprint):
+        refuse("fingerprint", "expected 64 hexadecimal digits")
+    for key in ("address", "gateway", "dns"):
+        if (text := getattr(job, key)) is not None and not _is_address(text, with_prefix=key == "address"):
+            refuse(key, f"expected an address such as 192.0.2.50{'/24' if key == 'address' else ''}")
+
+
+def assets_name(path: str) -> str:
+    """What the asset list is called on a stick, whichever system's path the job gives."""
+    return PureWindowsPath(path).name
+
+
+def _is_address(text: str, with_prefix: bool) -> bool:
+    try:
+        ipaddress.ip_interface(text)
+    except ValueError:
+        return False
+    return with_prefix == ("/" in text) == bool(re.search(r"/\d+$", text)) and "%" not in text
 
 
 def _tidy(table: Table) -> Table:
@@ -78,6 +130,8 @@ def _tidy(table: Table) -> Table:
     for key, value in table.items():
         if key in _NAMES and type(value) in (str, int):
             tidied[key] = printable(str(value)) or None
+        elif key == "country" and isinstance(value, str):
+            tidied[key] = value.strip().upper().replace("UK", "GB")
         elif key == "expires":
             tidied[key] = _instant(value)
         elif isinstance(value, datetime):

@@ -1,29 +1,58 @@
 """Settings on the kernel's command line."""
 
+import difflib
 import shlex
-from pathlib import Path
+from dataclasses import dataclass
+
+import msgspec
 
 from ecoaccel.errors import InputError
+from ecoaccel.job.job import ERASE_KEYS, Job, check_job
+from ecoaccel.record.text import printable
 
 _PREFIX = "ecoaccel."
 _LEVELS = ("check", "clear", "purge")
-_KEYS = ("collector", "fingerprint", "token", "simulate", "drives")
+# `root` is the boot stage's.
+_OWN_KEYS = ("drives", "simulate", "root")
+_JOB_KEYS = [
+    key for key in Job.__struct_fields__ if key not in (*ERASE_KEYS, "policy", "psids", "property_numbers", "assets")
+]
 
 
-def kernel_settings(line: str | None = None) -> dict[str, str]:
-    if line is None:
-        line = Path("/proc/cmdline").read_text(errors="replace")
+@dataclass(frozen=True)
+class KernelSettings:
+    """`ceiling` is the most that may be done to the drives. It grants nothing."""
+
+    job: dict[str, object]
+    ceiling: str | None = None
+    simulate: str | None = None
+
+
+def kernel_settings(line: str) -> KernelSettings:
     words = shlex.shlex(line, posix=True)
     words.whitespace_split, words.commenters, words.quotes, words.escape = True, "", '"', ""
     try:
-        pairs = [word.removeprefix(_PREFIX).partition("=") for word in words if word.startswith(_PREFIX)]
+        pairs = [word.removeprefix(_PREFIX).partition("=")[::2] for word in words if word.startswith(_PREFIX)]
     except ValueError:
         raise InputError("The kernel command line has a quote that is never closed.") from None
-    for key, _, _ in pairs:
-        if key not in _KEYS:
-            raise InputError(f"The kernel command line has no setting {_PREFIX}{key}. It takes: {', '.join(_KEYS)}.")
-    levels = [value for key, _, value in pairs if key == "drives"]
+    levels = [value for key, value in pairs if key == "drives"]
     if set(levels) - set(_LEVELS):
         raise InputError(f"{_PREFIX}drives on the kernel command line must be one of {', '.join(_LEVELS)}.")
+    job = {key: _typed(key, printable(value)) for key, value in pairs if key not in _OWN_KEYS}
     # Of several limits, the lowest holds.
-    return {key: value for key, _, value in pairs} | ({"drives": min(levels, key=_LEVELS.index)} if levels else {})
+    return KernelSettings(job, min(levels, key=_LEVELS.index, default=None), dict(pairs).get("simulate"))
+
+
+def _typed(key: str, text: str) -> object:
+    setting = f"The kernel command line's {_PREFIX}{printable(key)}"
+    if key in Job.__struct_fields__ and key not in _JOB_KEYS:
+        raise InputError(f"{setting} can be set only in a job file.")
+    if key not in _JOB_KEYS:
+        near = difflib.get_close_matches(key, [*_JOB_KEYS, *_OWN_KEYS], n=1)
+        raise InputError(f"{setting} is no setting" + (f"; did you mean {_PREFIX}{near[0]}?" if near else "."))
+    try:
+        job = msgspec.convert({key: text}, Job, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{setting}: {str(error).partition(' - at ')[0]}.") from None
+    check_job(job, lambda _: setting)
+    return getattr(job, key)

@@ -3,7 +3,6 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,6 +13,8 @@ T = TypeVar("T")
 Table = dict[str, Any]
 
 _PLAIN_WORDS = {
+    "`str` matching regex '^[A-Z]{2}$'": "a two-letter country code such as GB",
+    "`str` matching regex '^[0-9A-Z]{32}$'": "the 32 letters and digits on the drive's label",
     "`str`": "text in quotes",
     "`int`": "a whole number",
     "`float`": "a number",
@@ -28,17 +29,24 @@ _PLAIN_WORDS = {
 }
 
 
-def parse_toml(text: str, name: str, kind: type[T], tidy: Callable[[Table], Table] = dict) -> T:
+def parse_toml(text: str, name: str, kind: type[T]) -> T:
+    return typed(parse_table(text, name), text, name, kind)
+
+
+def parse_table(text: str, name: str) -> Table:
     try:
-        table = tomllib.loads(text.replace("\u00a0", " "))
+        return tomllib.loads(text.replace("\u00a0", " "))
     except tomllib.TOMLDecodeError as error:
         curly = re.search(r"=\s*[\u201c\u201d\u201e\u2018\u2019]", text)
         hint = " Use straight quotes (\"), not a word processor's curly ones." if curly else ""
         raise InputError(f"{name} is not valid TOML: {error}.{hint}") from None
     except (RecursionError, ValueError):
         raise InputError(f"{name} is nested too deeply, or holds a number that is too long.") from None
+
+
+def typed(table: Table, text: str, name: str, kind: type[T]) -> T:
     try:
-        return msgspec.convert(tidy(table), kind)
+        return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
         raise InputError(_explain(str(error), text, name, kind)) from None
 

@@ -158,6 +158,7 @@ class Accelerator(Value, frozen=True, kw_only=True):
     catalogue: Model | None = None
     telemetry: dict[str, Reading] = {}
     telemetry_after: dict[str, Reading] = {}
+    preparation: tuple[str, ...] = ()
     xids: tuple[Xid, ...] = ()
     problems: tuple[Problem, ...] = ()
     gemm: Gemm | None = None

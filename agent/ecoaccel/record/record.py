@@ -8,6 +8,8 @@ from ecoaccel.record.base import Evidence, Instant, Mode, Value, Verdict
 from ecoaccel.record.drive import BlindSpot, Drive, Erasure, ExcludedDrive
 from ecoaccel.record.policy import Policy
 
+TimeSource = Literal["system", "collector", "operator", "stick"]
+
 
 def now() -> datetime:
     return datetime.now(UTC).replace(microsecond=0)
@@ -39,7 +41,9 @@ class JobFacts(Value, frozen=True, kw_only=True):
     lot: str | None = None
     site: str | None = None
     operator: str | None = None
+    country: str | None = None
     mode: Mode = "quick"
+    prepare_cards: bool = False
     in_service_date: date | None = None
     service_temperature_c: float | None = None
     embodied_kg: float | None = None
@@ -51,6 +55,22 @@ class Tool(Value, frozen=True, kw_only=True):
     name: str = "EcoAccel"
     version: str
     image_sha256: str | None = None
+
+
+class Timing(Value, frozen=True, kw_only=True):
+    """Where the record's times came from. With `stick`, they are only the earliest that they can be."""
+
+    source: TimeSource = "system"
+    hardware_clock_error_s: int | None = None
+
+
+class Reconciliation(Value, frozen=True, kw_only=True):
+    """Against the customer's list. `not_here` were listed with no server, and are named only when they are few."""
+
+    missing: tuple[str, ...] = ()
+    unexpected: tuple[str, ...] = ()
+    not_here: tuple[str, ...] = ()
+    not_here_count: int = 0
 
 
 class Record(Value, frozen=True, kw_only=True):
@@ -68,6 +88,7 @@ class Record(Value, frozen=True, kw_only=True):
     started_at: Instant
     finished_at: Instant
     signed_at: Instant | None = None
+    timing: Timing = Timing()
     tool: Tool
     host: Host
     job: JobFacts
@@ -78,4 +99,5 @@ class Record(Value, frozen=True, kw_only=True):
     erasure: Erasure = Erasure()
     blind_spots: tuple[BlindSpot, ...] = ()
     unsanitized_stores: tuple[str, ...] = ()
+    assets: Reconciliation | None = None
     not_examined: dict[str, str] = {}

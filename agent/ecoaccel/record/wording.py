@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from ecoaccel.record.accelerator import Health
 from ecoaccel.record.drive import Drive, Technique
 from ecoaccel.record.reading import Reading
-from ecoaccel.record.record import Host
+from ecoaccel.record.record import Host, Reconciliation
 
 TECHNIQUES: dict[Technique, str] = {
     "nvme_sanitize_block": "NVMe Sanitize block erase",
@@ -83,3 +83,20 @@ def data_text(drive: Drive) -> str:
     if drive.sanitization:
         return "The erase did not succeed"
     return "Holds data" if any(scan.found_data for scan in drive.scans) else "Not shown to be clean"
+
+
+def serials_text(serials: tuple[str, ...], most: int = 16) -> str:
+    return ", ".join(serials[:most]) + (f" and {len(serials) - most} more" if serials[most:] else "")
+
+
+def assets_lines(assets: Reconciliation | None) -> list[str]:
+    """Missing serials are among the record's reasons."""
+    if assets is None:
+        return []
+    lines = (
+        [f"Not on the customer's list for this server: {serials_text(assets.unexpected)}."] if assets.unexpected else []
+    )
+    if assets.not_here_count:
+        which = serials_text(assets.not_here) or f"{assets.not_here_count:,} serials"
+        lines.append(f"Listed with no server, and missing from this one: {which}.")
+    return lines if lines or assets.missing else ["Every serial agrees with the customer's list."]

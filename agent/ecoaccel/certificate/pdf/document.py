@@ -1,6 +1,7 @@
 """Puts the certificate's pages together."""
 
 import functools
+from datetime import timedelta
 
 from cryptography import x509
 from reportlab.lib.colors import HexColor
@@ -32,6 +33,12 @@ _WARNINGS = {
     "imported": "IMPORTED: from a seller's report; nothing was tested",
 }
 _WARNING_COLOUR, _WATERMARK_COLOUR = HexColor("#5b2a86"), HexColor("#efe9f5")
+_TIME_SOURCES = {
+    "system": "the server's own clock, unchecked",
+    "collector": "the collector",
+    "operator": "the operator, at the console",
+    "stick": "the day the stick was prepared, as the server's clock was behind it; the true time is later",
+}
 _LIMITS = (
     "The health index is a triage aid, not a probability of failure. Remaining life and carbon are model "
     "estimates whose constants are policy. A short test screens function; it cannot show how well a card is cooled.",
@@ -47,6 +54,7 @@ def render(record: Record, record_sha256: str, chain: tuple[x509.Certificate, ..
     label = "" if record.evidence == "measured" else f"{record.evidence.upper()} "
     sheet.canvas.setTitle(f"{label}EcoAccel certificate: {server_text(record.host)} {record.host.serial or ''}")
     sheet.canvas.setCreator(f"EcoAccel {record.tool.version}")
+    sheet.canvas.setDateFormatter(lambda *_: f"D:{record.signed_at or record.finished_at:%Y%m%d%H%M%S}Z")
     sheet.canvas.setAuthor(record.job.site or "EcoAccel")
     sheet.canvas.setSubject(f"Verdict: {record.verdict}")
     draw_summary(sheet, record, record_sha256)
@@ -94,6 +102,7 @@ def _draw_provenance(sheet: Sheet, record: Record, chain: tuple[x509.Certificate
             "Audit",
             f"{record.job.mode} mode, {time_text(record.started_at)} to {time_text(record.finished_at)}",
         ),
+        ("Time from", _TIME_SOURCES[record.timing.source] + _clock_error(record.timing.hardware_clock_error_s)),
         ("Tool", f"{record.tool.name} {record.tool.version}{image}"),
         ("Policy", f"{policy.name}, changed by the job: {changed}" if changed else policy.name),
         (
@@ -107,3 +116,9 @@ def _draw_provenance(sheet: Sheet, record: Record, chain: tuple[x509.Certificate
     sheet.heading("Limits")
     for limit in _LIMITS:
         sheet.paragraph(limit)
+
+
+def _clock_error(seconds: int | None) -> str:
+    if seconds is None or abs(seconds) < 60:
+        return ""
+    return f"; the hardware clock was {timedelta(seconds=abs(seconds))} {'ahead' if seconds > 0 else 'behind'}"

@@ -4,8 +4,6 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from reportlab.graphics.barcode import qrencoder
-
 from ecoaccel.certificate.pdf.sheet import (
     ACCENT,
     FULL,
@@ -19,18 +17,12 @@ from ecoaccel.certificate.pdf.sheet import (
     Sheet,
     Style,
 )
+from ecoaccel.certificate.qr import qr_modules
 from ecoaccel.record.accelerator import Health, Trace
 from ecoaccel.record.wording import figure
 
 _QUIET_MODULES = 4
 _PLOT_HEIGHT, _AXIS_WIDTH, _GUTTER = 62, 26, 14
-
-
-def qr_modules(text: str) -> list[list[bool]]:
-    code = qrencoder.QRCode(None, qrencoder.QRErrorCorrectLevel.M)
-    code.addData(text)
-    code.make()
-    return [[bool(module) for module in row] for row in code.modules]
 
 
 def draw_qr(sheet: Sheet, text: str, x: float, top: float, side: float) -> None:

@@ -20,7 +20,7 @@ from ecoaccel.certificate.pdf.sheet import (
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.drive import Drive
 from ecoaccel.record.record import Record
-from ecoaccel.record.wording import data_text, decimal_size, grade_text, server_text, time_text
+from ecoaccel.record.wording import assets_lines, data_text, decimal_size, grade_text, server_text, time_text
 
 NONE = "\N{EN DASH}"
 _QR_SIDE = 104
@@ -29,11 +29,16 @@ _QR_SIDE = 104
 def draw_summary(sheet: Sheet, record: Record, record_sha256: str) -> None:
     _draw_head(sheet, record, record_sha256)
     job = record.job
-    people = {"Customer": job.customer, "Lot": job.lot, "Site": job.site, "Operator": job.operator}
+    people = {
+        "Customer": job.customer,
+        "Lot": job.lot,
+        "Site": ", ".join(filter(None, (job.site, job.country))),
+        "Operator": job.operator,
+    }
     facts: list[tuple[str, Cell]] = [(label, name) for label, name in people.items() if name]
     facts += [("Audited", time_text(record.finished_at)), ("Evidence", record.evidence.capitalize())]
     sheet.facts(facts, label_share=0.22)
-    for note in record.notes:
+    for note in (*record.notes, *assets_lines(record.assets)):
         sheet.paragraph(note)
     if record.accelerators:
         sheet.heading("Accelerators")

@@ -38,6 +38,11 @@ def pci_ancestor(device: Path) -> Path | None:
     return next((parent for parent in device.parents if _PCI_ADDRESS.fullmatch(parent.name)), None)
 
 
+def pci_slot(function: Path, sysfs: Path = Path("/sys")) -> Path | None:
+    slots = (sysfs / "bus/pci/slots").glob("*")
+    return next((slot for slot in slots if attribute(slot / "address") == function.name[:-2]), None)
+
+
 def driver_of(device: Path | None) -> str | None:
     return (device / "driver").readlink().name if device and (device / "driver").is_symlink() else None
 
@@ -52,8 +57,6 @@ def slot_of(device: Path, udev_path: str | None) -> str | None:
             return f"bay {bay}"
     controller = pci_ancestor(device)
     if controller and "/nvme/" in str(device):
-        for slot in Path("/sys/bus/pci/slots").glob("*"):
-            if attribute(slot / "address") == controller.name[:-2]:
-                return f"slot {slot.name}"
-        return f"pci-{controller.name}"
+        slot = pci_slot(controller)
+        return f"slot {slot.name}" if slot else f"pci-{controller.name}"
     return identifier(udev_path)

@@ -1,0 +1,1 @@
+"""What the image does from boot to power-off, with nobody at the keyboard."""

@@ -1,0 +1,124 @@
+"""What an operator can type, and the loop that waits for it."""
+
+import contextlib
+import itertools
+from datetime import UTC, datetime
+from typing import NoReturn
+
+from ecoaccel.appliance.run import Run
+from ecoaccel.audit.clock import Clock
+from ecoaccel.audit.drives import order_from, surveyed
+from ecoaccel.console.plan import plan_lines
+from ecoaccel.console.report import record_lines
+from ecoaccel.console.screen import Screen, pages_of
+from ecoaccel.console.terminals import Terminals, console_devices
+from ecoaccel.hardware.drives.locate import blink
+from ecoaccel.record.drive import Erasure, Level
+
+_HINT = "Type: list, erase, blink DRIVE, retry, rerun, date, poweroff"
+_ANSWER_S = 600
+
+
+def operate() -> NoReturn:
+    """No error ends this: RAM may hold the only copy of a certificate."""
+    screen = Screen()
+    run = Run(screen, Terminals(screen, console_devices()))
+    line: str | None = "rerun"
+    while True:
+        try:
+            if line is not None:
+                screen.hint = obey(run, line) or _HINT
+            run.tick()
+            if how := run.automatic_end():
+                run.end(how)
+        except Exception as error:
+            run.show_error(error)
+            screen.hint = _HINT
+        line = run.terminals.read_line(1)
+
+
+def obey(run: Run, line: str) -> str | None:
+    """Returns what to tell the operator."""
+    match line.split():
+        case []:
+            return None
+        case [word, *rest] if word != word.lower():
+            return obey(run, " ".join([word.lower(), *rest]))
+        case ["rerun"]:
+            run.start()
+        case ["retry"]:
+            run.courier.hurry()
+        case ["list"]:
+            _page_through(run, list(record_lines(run.handover.certificate().record)) if run.handover else [])
+        case ["erase"]:
+            return _erase(run, None)
+        case ["erase", "clear" | "purge" as level]:
+            return _erase(run, "clear" if level == "clear" else "purge")
+        case ["blink", name, *off] if off in ([], ["off"]):
+            return _blink(run, name, on=not off)
+        case ["date", *words]:
+            return _set_date(run, " ".join(words))
+        case ["poweroff"] if not run.courier.is_done:
+            return "That would lose the certificate. If you mean it, type poweroff anyway."
+        case ["poweroff"] | ["poweroff", "anyway"]:
+            run.end("poweroff")
+        case _:
+            return f"Not understood. {_HINT}"
+    return None
+
+
+def _page_through(run: Run, lines: list[str], question: str = "Press Enter to go back.") -> str | None:
+    """Returns the answer to the question, which is asked under the last page."""
+    before, pages, answer = run.screen.page, pages_of(lines), None
+    for page, following in itertools.zip_longest(pages, pages[1:]):
+        run.screen.page, run.screen.hint = page, "Press Enter for more." if following else question
+        run.terminals.forget_typing()
+        if (answer := run.terminals.read_line(_ANSWER_S)) is None:
+            break
+    run.screen.page = before
+    return answer
+
+
+def _erase(run: Run, asked: Level | None) -> str | None:
+    if run.briefing is None:
+        return "Nothing can be erased until the job is put right."
+    job = run.briefing.job
+    if run.kernel.ceiling == "check":
+        return "The kernel command line allows only a check."
+    if asked is None and job.drives == "check":
+        # With no word from the job or the operator, each drive gets the strongest that it has.
+        asked = "clear"
+    level = asked or ("clear" if job.drives == "clear" else "purge")
+    if run.kernel.ceiling == "clear" and level == "purge":
+        return "The kernel command line allows only Clear. Type erase clear."
+    # A job that asks for Purge is still measured against it.
+    level_asked: Level = "purge" if job.drives == "purge" else level
+    erasure = Erasure(level_asked=level_asked, level=level, grounds="an operator confirmed it at the console")
+    if level != level_asked and not job.allow_clear:
+        return "The job asks for Purge, and does not allow Clear."
+    server = surveyed(run.find_server())
+    serial = server.host.serial or ""
+    phrase = f"ERASE {serial if serial.isascii() else ''}".strip()
+    plan = plan_lines([slot.drive for slot in server.drives], order_from(job, erasure), erasure)
+    answer = _page_through(run, list(plan)[1:], f"This cannot be undone. To go on, type: {phrase}")
+    if (answer or "").upper().split() != phrase.upper().split():
+        return f"Nothing was erased. {_HINT}"
+    run.audit(server, job, erasure)
+    return None
+
+
+def _blink(run: Run, name: str, on: bool) -> str:
+    drives = run.handover.record.drives if run.handover else ()
+    drive = next((drive for drive in drives if name.lower() in (drive.name, (drive.serial or "").lower())), None)
+    if drive is None:
+        return f"There is no drive {name}. Type list to see them."
+    if blink(drive.name, on):
+        return f"The LED of {drive.name} is blinking. To stop it: blink {drive.name} off" if on else _HINT
+    return f"{drive.name} has no LED that can be set. Its slot: {drive.slot or 'not known'}"
+
+
+def _set_date(run: Run, text: str) -> str:
+    with contextlib.suppress(ValueError):
+        run.operator_clock = Clock.set_to(datetime.strptime(text, "%Y-%m-%d %H:%M").replace(tzinfo=UTC), "operator")
+        return f"The time is taken to be {text} UTC. Type rerun to use it."
+    return "Give the time in UTC, as in: date 2026-03-31 14:05"

@@ -1,0 +1,155 @@
+"""One boot of the image: get the job, audit, deliver, and then do what the job or the operator says."""
+
+import dataclasses
+import time
+import traceback
+from pathlib import Path
+from typing import NoReturn
+
+from ecoaccel.appliance.briefing import Briefing, Fetch, gather, read_job_stick
+from ecoaccel.appliance.courier import Courier
+from ecoaccel.appliance.system import shut_down
+from ecoaccel.audit.clock import Clock
+from ecoaccel.audit.drives import surveyed
+from ecoaccel.audit.events import Progress
+from ecoaccel.audit.handover import Handover
+from ecoaccel.audit.live import live_server
+from ecoaccel.audit.pipeline import run_audit
+from ecoaccel.certificate.issue import load_pdf_libraries
+from ecoaccel.console.outcome import next_action, outcome_of
+from ecoaccel.console.report import host_line
+from ecoaccel.console.screen import Screen, pages_of
+from ecoaccel.console.terminals import Terminals
+from ecoaccel.delivery.client import CollectorClient, backoff
+from ecoaccel.delivery.protocol import Assignment
+from ecoaccel.delivery.stick import StickContents
+from ecoaccel.errors import DeliveryError, EcoAccelError
+from ecoaccel.evidence.server import Server
+from ecoaccel.evidence.simulated.server import simulated_server
+from ecoaccel.job.job import Job
+from ecoaccel.job.kernel_line import KernelSettings, kernel_settings
+from ecoaccel.record.drive import Erasure
+
+_STICK_MAY_GO = "The stick may go to the next server."
+# Long enough for a switch port to start forwarding.
+_OPTIONAL_COLLECTOR_S = 60
+_FRAME_S = 0.25
+
+
+class Run:
+    def __init__(self, screen: Screen, terminals: Terminals) -> None:
+        self.screen, self.terminals = screen, terminals
+        self.courier = Courier()
+        self.operator_clock = Clock()
+        self.kernel = KernelSettings({}, ceiling="check")
+        self.briefing: Briefing | None = None
+        self.handover: Handover | None = None
+        self._stick: StickContents | None = None
+        self._drawn = 0.0
+
+    def start(self) -> None:
+        """A job that cannot be read stops here, before any device is touched."""
+        self.briefing = None
+        self._reset("Reading the job...")
+        self.kernel = kernel_settings(Path("/proc/cmdline").read_text(errors="replace"))
+        server = self.find_server()
+        self.screen.server = ("SIMULATED " if self.kernel.simulate else "") + host_line(server.host)
+        # On a rerun, the stick may well be in another server.
+        found = read_job_stick()
+        self._stick = found if found and (found.job is not None or not self._stick) else self._stick
+        self.briefing = gather(self.kernel, self._stick, server.host, self.operator_clock, self._fetcher(server))
+        self.audit(
+            server, self.briefing.job, self.briefing.erasure(server.host, bool(server.cards), self.kernel.ceiling)
+        )
+
+    def find_server(self) -> Server:
+        return simulated_server(self.kernel.simulate) if self.kernel.simulate else live_server()
+
+    def audit(self, server: Server, job: Job, erasure: Erasure) -> None:
+        assert self.briefing
+        stick_note = f"{_STICK_MAY_GO}{'' if self.briefing.collector else ' Bring it back for the certificate.'}"
+        self.screen.job = _job_line(job, erasure)
+        self._reset(f"Working. {stick_note if self._stick else 'Leave the server on.'}")
+        record = run_audit(surveyed(server), job, self._watch, load_pdf_libraries, erasure, self.briefing.assets)
+        self.handover = Handover(record, self.briefing.issuer, self.briefing.collector, self.briefing.clock)
+        self.courier.take(self.handover, self.briefing.stick_lot)
+        self.screen.status = "Signing and delivering..."
+        self.terminals.draw()
+        self.terminals.forget_typing()
+
+    def tick(self) -> None:
+        """Delivers what can be delivered, and brings the screen up to date."""
+        self.courier.try_what_is_due()
+        self.screen.status = self.courier.status()
+        if not self.handover or not self.briefing:
+            return
+        certificate = self.handover.certificate()
+        self.screen.outcome = outcome_of(certificate.record, certificate.record_sha256)
+        if not self.courier.is_done:
+            where = "Plug in the stick" + (", or bring the collector up" if self.briefing.collector else "")
+            self.screen.next_action = f"LEAVE THE SERVER ON: RAM holds the only copy. {where}."
+        else:
+            self.screen.next_action = self._warning() or next_action(certificate.record)
+
+    def automatic_end(self) -> str | None:
+        """poweroff or reboot, once the job asks for it and nothing would be lost or missed."""
+        if not (self.briefing and self.handover and self.courier.is_done) or self._warning():
+            return None
+        finish = self.briefing.job.finish
+        # A server that came straight back from its reboot would otherwise go round for ever.
+        return {"stay": None, "reboot": "poweroff" if self.briefing.erased_before else "reboot"}.get(finish, finish)
+
+    def end(self, how: str) -> NoReturn:
+        self.screen.hint = f"{'Powering off' if how == 'poweroff' else 'Rebooting'}."
+        self.terminals.read_line(1)
+        shut_down(how)
+        raise SystemExit
+
+    def show_error(self, error: Exception) -> None:
+        if isinstance(error, EcoAccelError):
+            lines = ["STOPPED", "", str(error), "", "Put that right, then type rerun."]
+        else:
+            traceback.print_exception(error)
+            lines = [
+                "STOPPED by a fault in EcoAccel. Please report it:",
+                *"".join(traceback.format_exception(error)).splitlines()[-9:],
+            ]
+        self.screen.page = pages_of(lines)[0]
+
+    def _warning(self) -> str | None:
+        return self.briefing.warning if self.briefing and self.handover and not self.handover.receipt else None
+
+    def _reset(self, status: str) -> None:
+        self.handover = self.screen.outcome = None
+        self.screen.devices, self.screen.page, self.screen.status, self.screen.hint = {}, [], status, ""
+        self.terminals.draw()
+
+    def _watch(self, progress: Progress) -> None:
+        earlier = self.screen.devices.get(progress.device, progress)
+        self.screen.devices[progress.device] = dataclasses.replace(progress, serial=progress.serial or earlier.serial)
+        if time.monotonic() - self._drawn > _FRAME_S or not progress.fraction:
+            self._drawn = time.monotonic()
+            self.terminals.draw()
+
+    def _fetcher(self, server: Server) -> Fetch:
+        def fetch(collector: CollectorClient, is_optional: bool) -> Assignment | None:
+            started = time.monotonic()
+            for wait in backoff():
+                try:
+                    return collector.assignment(server.host)
+                except DeliveryError as error:
+                    self.screen.status = f"Waiting for the collector. {error}"
+                self.screen.hint = "Type skip to go on without its job."
+                if self.terminals.read_line(wait) == "skip":
+                    break
+                if is_optional and time.monotonic() - started > _OPTIONAL_COLLECTOR_S:
+                    break
+            return None
+
+        return fetch
+
+
+def _job_line(job: Job, erasure: Erasure) -> str:
+    drives = f"ERASING drives ({erasure.level})" if erasure.level else "checking drives only"
+    names = ", ".join(filter(None, (job.lot and f"Lot {job.lot}", job.customer))) or "No lot"
+    return f"{names:.40}; {job.mode} test; {drives}"

@@ -1,0 +1,23 @@
+"""One job from three sources: the kernel command line over the stick's file, over the collector's."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from ecoaccel.job.job import ERASE_KEYS, Job
+from ecoaccel.job.toml_file import Table
+
+_COLLECTOR_KEYS = ("collector", "fingerprint", "token")
+
+
+def combine(collector: Table | None, stick: Table | None, kernel: Mapping[str, object]) -> Job:
+    """Each source has been checked already. The authority to erase comes whole from one file, never in pieces."""
+    collector, stick = collector or {}, stick or {}
+    redirected = any(key in stick and kernel.get(key, stick[key]) != stick[key] for key in _COLLECTOR_KEYS)
+    # Another collector, named on the kernel command line, must not bring an authority that the stick's did not.
+    grantor = stick if "drives" in stick or redirected else collector
+    # How to reach the collector is not the collector's to say.
+    merged = {key: value for key, value in collector.items() if key not in _COLLECTOR_KEYS} | stick | dict(kernel)
+    merged["policy"] = collector.get("policy", {}) | stick.get("policy", {})
+    merged = {key: value for key, value in merged.items() if key not in ERASE_KEYS}
+    return msgspec.convert(merged | {key: grantor[key] for key in ERASE_KEYS if key in grantor}, Job)

@@ -1,0 +1,84 @@
+import errno
+from datetime import timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from ecoaccel.appliance.briefing import issuer_on
+from ecoaccel.audit.clock import Clock
+from ecoaccel.audit.handover import Handover
+from ecoaccel.delivery import folder
+from ecoaccel.delivery.stick import read_stick, write_to_stick
+from ecoaccel.errors import DeliveryError
+from ecoaccel.record.drive import Erasure
+from tests.support.cli import ecoaccel
+from tests.support.records import certify
+
+
+@pytest.fixture
+def stick(tmp_path, site):
+    (tmp_path / "stick").mkdir()
+    (tmp_path / "List.csv").write_text("Serial\nA1\n")
+    (tmp_path / "job.toml").write_text('lot = "L1"\nassets = "List.csv"\ndrives = "clear"\n')
+    made = ecoaccel("job", "stick", tmp_path / "job.toml", "--key", site, "--out", tmp_path / "stick")
+    assert "will erase nothing: the job has no expiry date" in made.stderr
+    (tmp_path / "revoked").write_text(made.stdout.split()[-1])
+    return tmp_path / "stick"
+
+
+def test_a_sticks_key_signs_for_its_lot_until_it_is_revoked(stick, site, healthy_record, tmp_path):
+    contents = read_stick(stick)
+    assert contents.files.keys() == {"job.toml", "list.csv", "issuer.key", "issuer.pem"}
+    assert (site / "ca.key").read_bytes() not in [path.read_bytes() for path in stick.iterdir()]
+    handover = Handover(healthy_record)
+    handover.certificate()
+    handover.adopt(issuer_on(contents))
+    check = (
+        "verify",
+        stick / write_to_stick(stick, handover.certificate(), "L1"),
+        "--trust",
+        site / "ca.pem",
+        "--allow-unmeasured",
+    )
+    assert ecoaccel(*check).returncode == 0
+    assert "revoked" in ecoaccel(*check, "--revoked", tmp_path / "revoked").stdout
+
+    other_lot = Handover(replace(healthy_record, job=replace(healthy_record.job, lot="L2")))
+    other_lot.adopt(issuer_on(contents))
+    assert other_lot.is_self_signed
+
+
+def test_one_stick_collects_from_many_servers_and_remembers_erases(stick, healthy_record):
+    erased = replace(healthy_record, id="2", evidence="measured", erasure=Erasure(level_asked="clear", level="clear"))
+    write_to_stick(stick, certify(healthy_record, None), "L1")
+    assert not read_stick(stick).has_erased("L1", erased.host)
+    write_to_stick(stick, certify(erased, None), "L1")
+    assert [read_stick(stick).has_erased(lot, erased.host) for lot in ("L1", "L2")] == [True, False]
+
+    before = {path: path.read_bytes() for path in (stick / "certificates").iterdir()}
+    with pytest.raises(DeliveryError):
+        write_to_stick(stick, certify(erased, None), "L1")
+    assert {path: path.read_bytes() for path in (stick / "certificates").iterdir()} == before
+    assert len(before) == 4
+
+
+def test_a_stick_that_fills_up_keeps_no_half_certificate(stick, healthy_record, monkeypatch):
+    write = folder.write_durably
+
+    def until_full(path, data):
+        if path.suffix == ".pdf":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, data)
+
+    monkeypatch.setattr(folder, "write_durably", until_full)
+    with pytest.raises(DeliveryError, match="The stick cannot be written: No space"):
+        write_to_stick(stick, certify(healthy_record, None), "L1")
+    assert not any((stick / "certificates").iterdir())
+
+
+def test_correcting_the_clock_moves_every_time_and_the_cards_age(healthy_record):
+    in_service = healthy_record.finished_at.date() + timedelta(3652 - 730)
+    record = replace(healthy_record, job=replace(healthy_record.job, in_service_date=in_service))
+    corrected = Clock("collector", timedelta(3652)).correct(record)
+    assert (corrected.started_at - record.started_at, corrected.timing.source) == (timedelta(3652), "collector")
+    assert round(corrected.accelerators[0].health.powered_years.value, 1) == 2
