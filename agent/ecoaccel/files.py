@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import secrets
 from pathlib import Path
 
@@ -42,6 +43,8 @@ def decode_text(data: bytes, name: str) -> str:
     text = text.rstrip("\0\x1a")
     if "\0" in text:
         raise InputError(f"{name} is not a text file.")
+    # Output that was copied from a terminal keeps its colours.
+    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
     return text.replace("\ufeff", "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 

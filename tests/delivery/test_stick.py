@@ -45,7 +45,16 @@ def test_a_sticks_key_signs_for_its_lot_until_it_is_revoked(stick, site, healthy
 
     other_lot = Handover(replace(healthy_record, job=replace(healthy_record.job, lot="L2")))
     other_lot.adopt(issuer_on(contents))
-    assert other_lot.is_self_signed
+    assert not other_lot.will_verify
+
+
+def test_a_certificate_under_an_expired_key_is_signed_again_once_the_clock_is_right(stick, healthy_record):
+    handover = Handover(healthy_record, issuer_on(read_stick(stick)), clock=Clock("system", timedelta(3652)))
+    assert not handover.will_verify
+    assert write_to_stick(stick, handover.certificate(), "L1", will_verify=False).parent.name == "untrusted"
+    handover.set_clock(Clock("operator"))
+    assert handover.will_verify
+    assert write_to_stick(stick, handover.certificate(), "L1").parent.name == "certificates"
 
 
 def test_one_stick_collects_from_many_servers_and_remembers_erases(stick, healthy_record):

@@ -37,6 +37,7 @@ def workbook(*sheets):
         PLAIN.replace("Server serial", "PARENT_SERIAL").replace("Serial number", "serialNo"),
         PLAIN.replace("SRV1,S3", ",S3"),
         PLAIN + PLAIN,
+        "```\n" + PLAIN.replace("S3YZ01", "\x1b[32mS3YZ01\x1b[0m") + "```\n",
         *(
             PLAIN.replace("1650124031592", spelt)
             for spelt in ("1650124031592.0", "1.650124031592E+12", "'1650124031592")

@@ -39,6 +39,7 @@ class Briefing:
     clock: Clock
     stick_lot: str | None
     erased_before: bool
+    certified_before: bool
     warning: str | None
 
     def erasure(self, host: Host, has_accelerator: bool, ceiling: str | None) -> Erasure:
@@ -53,7 +54,9 @@ def read_job_stick() -> StickContents | None:
     with_jobs = [stick for stick in sticks if stick.job is not None]
     if len({stick.job for stick in with_jobs}) > 1:
         raise InputError("Two sticks hold different jobs. Take one out.")
-    return next(iter(with_jobs or sticks), None)
+    if not sticks:
+        return None
+    return StickContents((with_jobs or sticks)[0].files, frozenset().union(*(stick.erased for stick in sticks)))
 
 
 def issuer_on(stick: StickContents) -> Signer | None:
@@ -98,6 +101,7 @@ def gather(kernel: KernelSettings, stick: StickContents | None, host: Host, cloc
         clock=clock,
         stick_lot=stick_lot,
         erased_before=bool((assignment and assignment.erased_before) or (stick and stick.has_erased(stick_lot, host))),
+        certified_before=bool(assignment and assignment.certified_before),
         warning=None if assignment else _time_warning(clock, issuer),
     )
 

@@ -120,5 +120,6 @@ def _blink(run: Run, name: str, on: bool) -> str:
 def _set_date(run: Run, text: str) -> str:
     with contextlib.suppress(ValueError):
         run.operator_clock = Clock.set_to(datetime.strptime(text, "%Y-%m-%d %H:%M").replace(tzinfo=UTC), "operator")
-        return f"The time is taken to be {text} UTC. Type rerun to use it."
+        run.courier.set_clock(run.operator_clock)
+        return f"The time is taken to be {text} UTC. Type rerun to audit by it."
     return "Give the time in UTC, as in: date 2026-03-31 14:05"

@@ -3,10 +3,10 @@
 import functools
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from ecoaccel.appliance.briefing import issuer_on
 from ecoaccel.appliance.sticks import find_sticks, with_stick
+from ecoaccel.audit.clock import Clock
 from ecoaccel.audit.handover import Handover
 from ecoaccel.delivery.client import backoff
 from ecoaccel.delivery.stick import read_stick, write_to_stick
@@ -27,9 +27,10 @@ class _Parcel:
 
     @property
     def is_safe(self) -> bool:
-        """A self-signed copy is kept, but is no substitute for the receipt of a collector that was named."""
+        """A copy that will not verify is kept, but is enough only where there was neither collector nor key."""
         handover = self.handover
-        return bool(handover.receipt or (handover.saved_as and not (handover.collector and handover.is_self_signed)))
+        is_best_possible = not (handover.collector or handover.issuer)
+        return bool(handover.receipt or (handover.saved_as and (is_best_possible or handover.will_verify)))
 
 
 class Courier:
@@ -46,6 +47,12 @@ class Courier:
         self._parcels.append(_Parcel(handover, stick_lot))
         self.hurry()
 
+    def set_clock(self, clock: Clock) -> None:
+        for parcel in self._parcels:
+            if not parcel.is_safe:
+                parcel.handover.set_clock(clock)
+        self.hurry()
+
     def hurry(self) -> None:
         self._waits, self._upload_due, self._stick_due = backoff(), 0.0, 0.0
 
@@ -59,8 +66,7 @@ class Courier:
         homeless = [
             parcel
             for parcel in waiting
-            if not parcel.handover.delivered
-            and (not parcel.handover.collector or parcel.uploads >= _UPLOADS_BEFORE_STICK)
+            if not parcel.is_safe and (not parcel.handover.collector or parcel.uploads >= _UPLOADS_BEFORE_STICK)
         ]
         sticks = find_sticks() if homeless else []
         if sticks != self._sticks_tried or time.monotonic() >= self._stick_due:
@@ -77,20 +83,29 @@ class Courier:
             return f"DELIVERED: {handover.collector.url} gave a receipt."
         if parcel.is_safe:
             return f"DELIVERED to the stick, which may now be taken out: {handover.saved_as}"
-        causes = " ".join(filter(None, (parcel.stick_failure, *handover.failures))) or "No stick is plugged in."
-        return f"{'ON THE STICK, but self-signed' if handover.saved_as else 'NOT DELIVERED'}; still trying. {causes}"
+        causes = " ".join(filter(None, (parcel.stick_failure, *handover.failures)))
+        if handover.saved_as:
+            return f"ON THE STICK, but not under a valid key, so it will not verify. Still trying. {causes}"
+        return f"NOT DELIVERED; still trying. {causes or 'No stick is plugged in.'}"
 
 
 def _leave_on_a_stick(parcel: _Parcel, sticks: list[tuple[str, str]]) -> None:
     handover, parcel.stick_failure = parcel.handover, None
     for stick in sticks:
         try:
-            if handover.is_self_signed and (issuer := issuer_on(with_stick(stick, False, read_stick))):
+            if not handover.will_verify and (issuer := issuer_on(with_stick(stick, False, read_stick))):
                 handover.adopt(issuer)
-            write = functools.partial(write_to_stick, certificate=handover.certificate(), lot=parcel.stick_lot)
-            handover.saved_as = Path(with_stick(stick, True, write))
+            if not handover.saved_as:
+                write = functools.partial(
+                    write_to_stick,
+                    certificate=handover.certificate(),
+                    lot=parcel.stick_lot,
+                    will_verify=handover.will_verify,
+                )
+                handover.saved_as = with_stick(stick, True, write)
         except EcoAccelError as error:
             parcel.stick_failure = str(error)
         else:
             parcel.stick_failure = None
-            return
+            if parcel.is_safe:
+                return

@@ -6,6 +6,8 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
+from msgspec.structs import replace
+
 from ecoaccel.appliance.briefing import Briefing, Fetch, gather, read_job_stick
 from ecoaccel.appliance.courier import Courier
 from ecoaccel.appliance.system import shut_down
@@ -45,10 +47,14 @@ class Run:
         self.briefing: Briefing | None = None
         self.handover: Handover | None = None
         self._stick: StickContents | None = None
+        self._job_at_boot: bytes | None = None
+        self._is_first_run = True
+        self._has_erased = False
         self._drawn = 0.0
 
     def start(self) -> None:
         """A job that cannot be read stops here, before any device is touched."""
+        is_first_run, self._is_first_run = self._is_first_run, False
         self.briefing = None
         self._reset("Reading the job...")
         self.kernel = kernel_settings(Path("/proc/cmdline").read_text(errors="replace"))
@@ -56,11 +62,17 @@ class Run:
         self.screen.server = ("SIMULATED " if self.kernel.simulate else "") + host_line(server.host)
         # On a rerun, the stick may well be in another server.
         found = read_job_stick()
+        if is_first_run and found:
+            self._job_at_boot = found.job
         self._stick = found if found and (found.job is not None or not self._stick) else self._stick
         self.briefing = gather(self.kernel, self._stick, server.host, self.operator_clock, self._fetcher(server))
-        self.audit(
-            server, self.briefing.job, self.briefing.erasure(server.host, bool(server.cards), self.kernel.ceiling)
-        )
+        erasure = self.briefing.erasure(server.host, bool(server.cards), self.kernel.ceiling)
+        if erasure.level and self._has_erased:
+            erasure = Erasure(grounds="this server was already erased since it booted; type erase to repeat that")
+        elif erasure.level and self._stick and self._stick.job != self._job_at_boot:
+            # It may be another lot's stick, plugged in only to collect a certificate.
+            erasure = replace(erasure, level=None, grounds="the stick's job is not the one read at boot; type erase")
+        self.audit(server, self.briefing.job, erasure)
 
     def find_server(self) -> Server:
         return simulated_server(self.kernel.simulate) if self.kernel.simulate else live_server()
@@ -70,6 +82,7 @@ class Run:
         stick_note = f"{_STICK_MAY_GO}{'' if self.briefing.collector else ' Bring it back for the certificate.'}"
         self.screen.job = _job_line(job, erasure)
         self._reset(f"Working. {stick_note if self._stick else 'Leave the server on.'}")
+        self._has_erased |= erasure.level is not None
         record = run_audit(surveyed(server), job, self._watch, load_pdf_libraries, erasure, self.briefing.assets)
         self.handover = Handover(record, self.briefing.issuer, self.briefing.collector, self.briefing.clock)
         self.courier.take(self.handover, self.briefing.stick_lot)
@@ -87,7 +100,9 @@ class Run:
         self.screen.outcome = outcome_of(certificate.record, certificate.record_sha256)
         if not self.courier.is_done:
             where = "Plug in the stick" + (", or bring the collector up" if self.briefing.collector else "")
-            self.screen.next_action = f"LEAVE THE SERVER ON: RAM holds the only copy. {where}."
+            stay = f"LEAVE THE SERVER ON: RAM holds the only copy. {where}."
+            renew = "LEAVE THE SERVER ON. Plug in a stick with a valid key, or if the clock is wrong, type date."
+            self.screen.next_action = renew if self.handover.saved_as else stay
         else:
             self.screen.next_action = self._warning() or next_action(certificate.record)
 
@@ -96,8 +111,11 @@ class Run:
         if not (self.briefing and self.handover and self.courier.is_done) or self._warning():
             return None
         finish = self.briefing.job.finish
-        # A server that came straight back from its reboot would otherwise go round for ever.
-        return {"stay": None, "reboot": "poweroff" if self.briefing.erased_before else "reboot"}.get(finish, finish)
+        if finish != "reboot":
+            return None if finish == "stay" else finish
+        # A server that boots straight back into the image would go round for ever, unless the collector can tell.
+        is_remembered = self.handover.receipt and self.handover.record.host.key
+        return "reboot" if is_remembered and not self.briefing.certified_before else "poweroff"
 
     def end(self, how: str) -> NoReturn:
         self.screen.hint = f"{'Powering off' if how == 'poweroff' else 'Rebooting'}."
@@ -117,7 +135,8 @@ class Run:
         self.screen.page = pages_of(lines)[0]
 
     def _warning(self) -> str | None:
-        return self.briefing.warning if self.briefing and self.handover and not self.handover.receipt else None
+        is_open = self.briefing and self.handover and self.handover.clock.source in ("system", "stick")
+        return self.briefing.warning if self.briefing and is_open else None
 
     def _reset(self, status: str) -> None:
         self.handover = self.screen.outcome = None

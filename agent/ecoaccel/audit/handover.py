@@ -1,6 +1,7 @@
 """Signs a record under the best authority to be had, and takes it to its destinations."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -33,8 +34,10 @@ class Handover:
         return bool(self.receipt or self.saved_as)
 
     @property
-    def is_self_signed(self) -> bool:
-        return not (self._enrolled or self.issuer)
+    def will_verify(self) -> bool:
+        """Whether the certificate is signed under an authority, by a key that was in date."""
+        certificate = self.certificate()
+        return self._enrolled or bool(self.issuer and _is_in_date(self.issuer, certificate.record.signed_at))
 
     def deliver(self, folder: Path | None = None) -> Certificate:
         self.upload()
@@ -66,11 +69,15 @@ class Handover:
         return self._certificate
 
     def adopt(self, issuer: Signer) -> None:
-        """Signs again under a key that has turned up, if there was none before and this one fits."""
-        own = issuer.chain[0]
-        in_date = own.not_valid_before_utc <= self.clock.now() <= own.not_valid_after_utc
-        if self.is_self_signed and in_date and self.record.job.lot in (None, lot_of(own)):
-            self.issuer, self._certificate = issuer, None
+        """Signs again under a key that has turned up, if this one fits and none did before."""
+        fits = self.record.job.lot in (None, lot_of(issuer.chain[0])) and _is_in_date(issuer, self.clock.now())
+        if fits and not self.will_verify:
+            self.issuer, self._certificate, self.saved_as = issuer, None, None
+
+    def set_clock(self, clock: Clock) -> None:
+        """Signs again by a better clock, unless the collector's has been used."""
+        if not self._enrolled:
+            self.clock, self._certificate, self.saved_as = clock, None, None
 
     def _issue(self, signer: Signer) -> Certificate:
         record = replace(self.record, job=replace(self.record.job, lot=lot_of(signer.chain[0])))
@@ -79,3 +86,7 @@ class Handover:
     def _is_current(self) -> bool:
         """A collector that stays down can outlast the run's key."""
         return self.clock.now() < self.certificate().valid_until
+
+
+def _is_in_date(issuer: Signer, moment: datetime | None) -> bool:
+    return moment is not None and all(c.not_valid_before_utc <= moment <= c.not_valid_after_utc for c in issuer.chain)

@@ -38,8 +38,9 @@ class Intake:
     def assignment(self, token: str, request: JobRequest) -> Assignment:
         lot = self.lot_for(token)
         erased = request.server is not None and self.store.was_erased(lot, request.server)
+        certified = request.server is not None and self.store.was_certified(lot, request.server)
         job, assets = self.store.job_for(token)
-        return Assignment(lot=lot, job=job, assets=assets, erased_before=erased, time=now())
+        return Assignment(lot=lot, job=job, assets=assets, erased_before=erased, certified_before=certified, time=now())
 
     def enrol(self, lot: str, request: EnrolmentRequest) -> Enrolment:
         if request.lot not in (None, lot):

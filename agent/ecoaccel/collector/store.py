@@ -87,6 +87,10 @@ class Store:
         with self._engine.connect() as database:
             return bool(database.scalar(sql.select(sql.exists().where(*_barring(lot, server)))))
 
+    def was_certified(self, lot: str, server: str) -> bool:
+        with self._engine.connect() as database:
+            return bool(database.scalar(sql.select(sql.exists().where(*_barring(lot, server)[:2]))))
+
     def requeue(self, lot: str, server: str) -> bool:
         """Returns whether there was an erase to forget."""
         with self._engine.begin() as database:

@@ -25,4 +25,5 @@ def next_action(record: Record) -> str:
         return "Power off, unplug the server for five minutes, and release it."
     if record.data_verdict == "pass" and record.hardware_verdict == "fail":
         return "No data is left. Power off, and take out the failed cards."
-    return "The server must not leave yet. Put right what is listed below, then type rerun."
+    again = "erase" if record.erasure.level_asked and record.data_verdict != "pass" else "rerun"
+    return f"The server must not leave yet. Put right what is listed below, then type {again}."

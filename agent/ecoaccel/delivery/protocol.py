@@ -28,6 +28,7 @@ class Assignment(Value, frozen=True, kw_only=True):
     job: str | None
     assets: tuple[Asset, ...] | None = None
     erased_before: bool
+    certified_before: bool = False
     time: Instant
 
 

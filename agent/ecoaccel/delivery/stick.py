@@ -60,12 +60,14 @@ def read_stick(folder: Path) -> StickContents:
         raise InputError(f"The stick cannot be read: {error.strerror}.") from None
 
 
-def write_to_stick(folder: Path, certificate: Certificate, lot: str | None) -> Path:
+def write_to_stick(folder: Path, certificate: Certificate, lot: str | None, will_verify: bool = True) -> Path:
     """Returns the PDF's path on the stick. `lot` is the one in the stick's own job."""
+    # Kept apart, so that the same record can follow under a good key.
+    home = folder / CERTIFICATES if will_verify else folder / CERTIFICATES / "untrusted"
     try:
-        saved = save_certificate(certificate, folder / CERTIFICATES)
+        saved = save_certificate(certificate, home)
     except DeliveryError as error:
-        raise DeliveryError(str(error).replace(str(folder / CERTIFICATES), "The stick")) from None
+        raise DeliveryError(str(error).replace(str(home), "The stick")) from None
     record = certificate.record
     if record.evidence == "measured" and record.erasure.level and record.host.key:
         mark = folder / ERASED / _erased_name(lot, record.host.key)

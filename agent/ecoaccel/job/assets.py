@@ -128,9 +128,7 @@ def _serials(cell: str, row: Row) -> Iterator[str]:
     elif match := re.fullmatch(r"(\d+)[.,]0{1,2}", text):
         text = match[1]
     for piece in re.split(r"[;,|\n]", text):
-        if (serial := identifier(piece)) and not re.fullmatch(
-            r"tb[dc]|nan|#.*|\?+|[\u2013\u2014]", serial, re.IGNORECASE
-        ):
+        if (serial := identifier(piece)) and not re.fullmatch(r"tb[dc]|nan|#.*|\W+", serial, re.IGNORECASE):
             yield serial
 
 

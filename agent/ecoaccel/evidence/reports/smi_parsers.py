@@ -28,7 +28,7 @@ class Report:
 
 def parse_reports(text: str, name: str) -> list[Report]:
     """Every report in the text. Whatever surrounds them, such as a shell's prompt, is passed over."""
-    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text).replace("\u00a0", " ")
+    text = text.replace("\u00a0", " ")
     # A report that came in the reply to an e-mail.
     text = re.sub(r"(?m)^(?:> ?)+", "", text)
     if re.search(r"<nvidia_smi_log\s*>", text):

@@ -1,0 +1,90 @@
+"""The appliance's decisions, on a simulated server, with a folder for a stick."""
+
+from datetime import timedelta
+
+import pytest
+
+from ecoaccel.appliance import briefing, courier, run
+from ecoaccel.appliance.commands import obey
+from ecoaccel.certificate.authority import load_authority
+from ecoaccel.console.screen import Screen
+from ecoaccel.console.terminals import Terminals
+from ecoaccel.delivery.stick import files_for_stick
+from ecoaccel.errors import InputError
+from ecoaccel.job.kernel_line import kernel_settings
+
+CHECK = 'lot = "L1"\nfinish = "reboot"\n'
+ERASE = CHECK + 'drives = "clear"\nexpires = 2999-01-01\nany_server = true\n'
+
+
+@pytest.fixture
+def plug_in(tmp_path, site, monkeypatch):
+    """Replaces whatever is plugged in with a stick that holds this job, or with nothing."""
+    plugged = []
+    for module in (briefing, courier):
+        monkeypatch.setattr(module, "find_sticks", lambda: list(plugged))
+        monkeypatch.setattr(module, "with_stick", lambda stick, writable, use: use(stick))
+    monkeypatch.setattr(briefing, "configure_network", lambda job: None)
+    monkeypatch.setattr(run, "kernel_settings", lambda _: kernel_settings("ecoaccel.simulate=a100"))
+
+    def replace_with(job, days=1):
+        plugged.clear()
+        if job is None:
+            return None
+        plugged.append(folder := tmp_path / str(len(list(tmp_path.iterdir()))))
+        folder.mkdir()
+        text = f"{job}[policy]\nquick_seconds = 0.1\n".encode()
+        for name, data in files_for_stick(text, "L1", load_authority(site), timedelta(days))[0].items():
+            (folder / name).write_bytes(data)
+        return folder
+
+    return replace_with
+
+
+@pytest.fixture
+def boot():
+    return run.Run(screen := Screen(), Terminals(screen, []))
+
+
+def test_nothing_ends_until_the_stick_comes_back(plug_in, boot):
+    plug_in(CHECK)
+    boot.start()
+    plug_in(None)
+    boot.tick()
+    assert (boot.automatic_end(), "lose the certificate" in obey(boot, "POWEROFF")) == (None, True)
+    obey(boot, "rerun")
+    stick = plug_in(CHECK)
+    boot.tick()
+    assert (boot.automatic_end(), len(list(stick.glob("certificates/*.pdf")))) == ("poweroff", 2)
+
+
+def test_a_rerun_erases_neither_twice_nor_under_another_sticks_job(plug_in, boot):
+    plug_in(ERASE)
+    boot.start()
+    assert boot.handover.record.drives[0].level == "clear"
+    boot.start()
+    assert boot.handover.record.erasure.level is None
+
+    other = run.Run(boot.screen, boot.terminals)
+    plug_in(CHECK)
+    other.start()
+    plug_in(ERASE)
+    other.start()
+    assert (other.handover.record.erasure.level, other.handover.record.data_verdict) == (None, "incomplete")
+
+
+def test_an_expired_key_holds_the_server_until_a_fresh_one_comes(plug_in, boot):
+    expired = plug_in(CHECK, days=-0.5)
+    boot.start()
+    boot.tick()
+    assert (boot.courier.is_done, len(list(expired.glob("certificates/untrusted/*.pdf")))) == (False, 1)
+    fresh = plug_in(CHECK)
+    boot.tick()
+    assert (boot.courier.is_done, len(list(fresh.glob("certificates/*.pdf")))) == (True, 1)
+
+
+def test_a_bad_job_starts_nothing_and_allows_no_erase(plug_in, boot):
+    plug_in(ERASE.replace("any_server", "any_sever"))
+    with pytest.raises(InputError, match="line 5"):
+        boot.start()
+    assert (boot.handover, "until the job is put right" in obey(boot, "erase")) == (None, True)
