@@ -29,6 +29,7 @@ test-gpu: $(VENV)
 	$(BIN)/pytest -m gpu
 
 bench: $(VENV) build/.bench-packages
+	$(BIN)/python -m tests.bench.gpu
 	$(BIN)/python -m tests.bench.overwrite
 
 image: $(VENV) build/.image-packages
@@ -43,9 +44,9 @@ schema: $(VENV)
 # Needs uv on PATH.
 LOCK := uv pip compile --quiet --generate-hashes --no-header --no-annotate --universal --python-version 3.11 pyproject.toml
 lock:
-	$(LOCK) --extra nvidia --extra collector --group dev -o requirements/dev.txt
+	$(LOCK) --extra nvidia --extra amd --extra intel --extra collector --group dev -o requirements/dev.txt
 	$(LOCK) --extra nvidia -c requirements/dev.txt -o requirements/agent.txt
-	$(LOCK) --extra cuda12 -c requirements/dev.txt -o requirements/cuda12.txt
+	$(LOCK) --extra cuda12 --extra amd --extra intel -c requirements/dev.txt -o requirements/cuda12.txt
 
 clean:
 	rm -rf .venv build dist mkosi.output

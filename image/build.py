@@ -22,7 +22,7 @@ KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # Debian 12's mkosi is too old, so mkosi and all that it calls come from trixie.
 TOOLS = (
     "mkosi,systemd-ukify,systemd-boot-efi,systemd-repart,erofs-utils,dosfstools,mtools,"
-    "cpio,zstd,kmod,xorriso,sbsigntool,ipxe,ca-certificates,debian-archive-keyring"
+    "cpio,zstd,kmod,xorriso,sbsigntool,ipxe,reprepro,ca-certificates,debian-archive-keyring"
 )
 NVIDIA_PIN = "Package: src:nvidia-graphics-drivers\nPin: release n=trixie-backports\nPin-Priority: 990\n"
 
@@ -128,21 +128,13 @@ def agent() -> Path:
     return folder / "site"
 
 
-def operator_packages(folder: Path) -> list[str]:
-    """mkosi's options for a driver from the operator's own packages. DKMS ones stay in the build overlay."""
-    debs = sorted(folder.glob("*.deb"))
-    names = [subprocess.check_output(["dpkg-deb", "--field", deb, "Package"], text=True).strip() for deb in debs]
-    if not any("dkms" in name for name in names):
-        sys.exit(f"{folder} holds no DKMS package of the driver.")
-    # The package cache is told apart by these options, which must change whenever the files do.
-    digest = hashlib.sha256("".join(map(sha256_of, debs)).encode()).hexdigest()[:16]
-    return [
-        f"--package-directory={folder.resolve()}",
-        f"--cache-directory={_made(WORK / f'cache-{digest}')}",
-        "--build-package=linux-headers-amd64",
-        "--build-script=image/scripts/nvidia-modules.chroot",
-        *(f"--{'build-' * ('dkms' in name)}package={name}" for name in names),
-    ]
+def debs_in(folder: Path | None) -> dict[Path, str]:
+    """Each of the operator's package files, with its package's name."""
+    if folder is None:
+        return {}
+    if not (debs := sorted(folder.resolve().glob("*.deb"))):
+        sys.exit(f"{folder} holds no .deb file.")
+    return {deb: subprocess.check_output(["dpkg-deb", "--field", deb, "Package"], text=True).strip() for deb in debs}
 
 
 def _made(folder: Path) -> Path:
@@ -151,11 +143,20 @@ def _made(folder: Path) -> Path:
 
 
 def driver_options(options: argparse.Namespace) -> list[str]:
-    if options.nvidia_packages:
-        return operator_packages(options.nvidia_packages)
-    if options.slim:
-        return [f"--cache-directory={_made(WORK / 'cache-slim')}"]
-    return [f"--cache-directory={_made(WORK / 'cache-full')}", "--include=image/profiles/nvidia.conf"]
+    nvidia, rocm = debs_in(options.nvidia_packages), debs_in(options.rocm_packages)
+    if nvidia and not any("dkms" in name for name in nvidia.values()):
+        sys.exit(f"{options.nvidia_packages} holds no DKMS package of the driver.")
+    settings = [f"--package-directory={folder}" for folder in sorted({deb.parent for deb in nvidia | rocm})]
+    # DKMS packages stay in the build overlay.
+    settings += [f"--{'build-' * ('dkms' in name)}package={name}" for name in (nvidia | rocm).values()]
+    if nvidia:
+        settings += ["--build-package=linux-headers-amd64", "--build-script=image/scripts/nvidia-modules.chroot"]
+    if not options.slim:
+        settings += [f"--include=image/profiles/{name}.conf" for name in ("amd-intel", *([] if nvidia else ["nvidia"]))]
+    # mkosi does not notice that a package's file has changed, so each set of files has a cache of its own.
+    own = hashlib.sha256("".join(map(sha256_of, nvidia | rocm)).encode()).hexdigest()[:16]
+    cache = f"cache-{'slim' if options.slim else 'full'}{f'-{own}' if nvidia or rocm else ''}"
+    return [*settings, f"--cache-directory={_made(WORK / cache)}"]
 
 
 def signing_options(folder: Path | None) -> list[str]:
@@ -202,9 +203,14 @@ def main() -> None:
     parser.add_argument(
         "--nvidia-packages", type=Path, metavar="DIR", help="take the driver from the .deb files in DIR"
     )
+    parser.add_argument(
+        "--rocm-packages", type=Path, metavar="DIR", help="add the .deb files in DIR, for CuPy's ROCm build"
+    )
     parser.add_argument("--requirements", type=Path, metavar="FILE", help="another lock than requirements/cuda12.txt")
     parser.add_argument("--slim", action="store_true", help="for tests: no GPU support, and few other drivers")
     options = parser.parse_args()
+    if options.rocm_packages and not options.requirements:
+        sys.exit("--rocm-packages needs --requirements, with a lock that has CuPy's ROCm build.")
     if os.geteuid() != 0:
         sys.exit("Building the image needs root.")
     os.umask(0o022)

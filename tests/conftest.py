@@ -9,7 +9,6 @@ import pytest
 from hypothesis import settings
 
 from ecoaccel.certificate.authority import create_authority
-from tests.support.collector import running_collector
 from tests.support.records import simulate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -31,6 +30,9 @@ def healthy_record():
 
 @pytest.fixture
 def collector(tmp_path):
+    # A machine that runs only the `gpu` tests need not have the collector's libraries.
+    from tests.support.collector import running_collector
+
     with running_collector(tmp_path / "collector") as started:
         yield started
 

@@ -4,7 +4,6 @@ import pytest
 from msgspec.structs import replace
 
 from ecoaccel.assess.server import assess_server
-from ecoaccel.catalogue import model_for
 from ecoaccel.record.accelerator import Xid
 from ecoaccel.record.reading import Reading, absent, failed
 from tests.support.records import assessed, with_readings
@@ -40,7 +39,7 @@ def test_a_hard_failure_is_recycled_with_no_credit(healthy_record, card, reading
         {"mig_enabled": True},
         {"remap_pending": True},
         {"compute_processes": 1},
-        {"pcie_max_width": 32},
+        {"pcie_max_width": 32, "pcie_slot_width": 32},
         {"ecc_uncorrectable": failed("error")},
         {"temperature_c": float("nan")},
         {"remapped_rows_uncorrectable": -1},
@@ -68,7 +67,7 @@ def test_a_test_that_did_not_run_is_never_a_pass(healthy_record, card, missing):
 
 
 def test_an_estimate_makes_the_grade_provisional_and_cannot_fail_a_card(healthy_record, card):
-    card = replace(card, catalogue=model_for("10de:20b0"))
+    card = replace(card, catalogue=replace(card.catalogue, sustained_tflops=None))
     health = assessed(healthy_record, card).health
     assert (health.grade, health.provisional, health.index > 90) == ("B", True, True)
     assert assessed(healthy_record, replace(card, gemm=replace(card.gemm, tflops=1))).health.compute == 0.15

@@ -19,7 +19,7 @@ def test_page_one_has_the_verdict_every_device_and_what_to_do():
         assert all(reason in first for reason in device.reasons)
     assert "FAIL" in first
     assert "Potential avoided manufacturing emissions" in first
-    assert len(rest) == 9
+    assert [page.count("Life, carbon and assumptions") for page in rest[:9]] == [1] * 8 + [0]
     assert "70 °C (assumed)" in rest[0]
 
 

@@ -3,16 +3,15 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
 
 from ecoaccel.evidence.reports.nvidia_smi import cards_from
-from ecoaccel.process.workers import Ended, Task, Workers
 from ecoaccel.record.text import pci_address
-from ecoaccel.sanitize.gpu_memory import overwrite_memory
 from ecoaccel.stress.cupy_engine import CupyEngine
-from ecoaccel.stress.gemm import GemmTest
+from ecoaccel.stress.opencl_devices import gpu_at
+from ecoaccel.stress.opencl_engine import OpenclEngine
 from tests.support.cli import audit, ecoaccel, run
+from tests.support.engine_checks import EngineChecks, planted_memory_error
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="no NVIDIA driver")]
 
@@ -29,17 +28,13 @@ STEADY = (
 )
 
 
-@pytest.fixture(scope="module")
-def address():
+def first_card():
     return pci_address(run("nvidia-smi", "--query-gpu=pci.bus_id", "--format=csv,noheader").split()[0])
 
 
-def in_worker(work):
-    """CUDA does not survive a fork, so this process never starts it."""
-    with Workers([Task(lambda send: send(work()), 300)]) as workers:
-        *results, ended = (message for _, message in workers.messages())
-    assert ended == Ended("finished")
-    return results[0]
+@pytest.fixture(scope="module")
+def address():
+    return first_card()
 
 
 def test_the_whole_audit(address, site, tmp_path):
@@ -65,28 +60,21 @@ def test_nvml_agrees_with_nvidia_smi(address):
         )
 
 
-class PlantsAMemoryError(CupyEngine):
-    def fill(self, buffer, pattern, first_address):
-        super().fill(buffer, pattern, first_address)
-        # The sixth gibibyte, so that addresses beyond 32 bits are covered.
-        if pattern.name == "complement" and first_address == 5 << 27:
-            self.upload(buffer, 12345, self.download(buffer, 12345, 1) ^ np.uint64(1 << 40))
+class TestCupy(EngineChecks):
+    def open_engine(self):
+        return CupyEngine(first_card(), None, 0)
+
+    def test_memory_beyond_4_gib_is_covered(self):
+        assert self.run(lambda engine: planted_memory_error(engine, "complement", from_byte=5 << 30)).wrong_words == 1
 
 
-class PlantsAWrongProduct(CupyEngine):
-    comparisons = 0
+class TestOpenclOnTheCard(EngineChecks):
+    """NVIDIA's driver has an OpenCL runtime too, so the engine for other makers can meet a real GPU."""
 
-    def compare(self, first, second):
-        self.comparisons += 1
-        if self.comparisons == 4:
-            self.upload(first, 999, self.download(first, 999, 1) ^ np.uint64(1))
-        super().compare(first, second)
+    @pytest.fixture(autouse=True)
+    def runtime(self, tmp_path, monkeypatch):
+        (tmp_path / "nvidia.icd").write_text("libnvidia-opencl.so.1\n")
+        monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
 
-
-def test_a_planted_memory_error_is_found(address):
-    assert in_worker(lambda: overwrite_memory(PlantsAMemoryError(address, None, 0), 1, print)).wrong_words == 1
-
-
-def test_a_planted_wrong_product_is_found(address):
-    gemm = in_worker(lambda: GemmTest(PlantsAWrongProduct(address, None, 0), 1).run(0.5, print))
-    assert (gemm.repeat_wrong, gemm.known_answer_wrong, gemm.spot_check_wrong) == (1, 0, 0)
+    def open_engine(self):
+        return OpenclEngine(gpu_at(first_card()), 0)

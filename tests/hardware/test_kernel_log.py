@@ -1,6 +1,6 @@
 import pytest
 
-from ecoaccel.hardware.nvidia.kernel_log import xids_by_card
+from ecoaccel.hardware.vendors.nvidia.kernel_log import xids_by_card
 from ecoaccel.record.accelerator import Xid
 
 

@@ -1,4 +1,4 @@
-"""A server made of stand-ins: umockdev for udev and sysfs, our own NVML library, and CuPy on the host."""
+"""A server made of stand-ins: umockdev for udev and sysfs, our own vendor libraries, and CuPy on the host."""
 
 import os
 from pathlib import Path
@@ -38,22 +38,51 @@ HEALTHY_A100 = {
     "Ecc.1.1.7": 0,
     "SramThreshold": 0,
     "RemappedRows": "1 0 0 0",
+    "Field.91": 12,
+    **{f"NvLinkState.{link}": 1 for link in range(12)},
+    **{f"Field.{errors}": 0 for errors in (161, 162, 163)},
+}
+
+
+# The stand-ins have a few MiB of the host's memory, which no model's figures describe.
+POLICY = "[policy]\nmemory_capacity_tolerance = 1\nleast_memory_bandwidth_share = 0\n"
+
+_MEMORY = 48 << 20
+_LEVEL_ZERO = "/usr/lib/x86_64-linux-gnu/libze_loader.so.1"
+HEALTHY_MI250X_DIE = {
+    "mem_info_vram_total": _MEMORY,
+    "vbios_version": "113-D65201-042",
+    "pcie_replay_count": 0,
+    "pp_dpm_sclk": "0: 500Mhz \\n1: 1700Mhz *\\n",
+    "ras/umc_err_count": "ue: 0\\nce: 3\\n",
+    "ras/gfx_err_count": "ue: 0\\nce: 1\\n",
+    "ras/xgmi_wafl_err_count": "ue: 0\\nce: 0\\n",
+    "ras/gpu_vram_bad_pages": "",
+    **{
+        f"hwmon/hwmon1/{channel}_{suffix}": value
+        for channel, label, reading in [
+            ("temp1", "edge", 41000),
+            ("temp2", "junction", 49000),
+            ("temp3", "mem", 55000),
+            ("in0", "vddgfx", 818),
+        ]
+        for suffix, value in (("label", label), ("input", reading))
+    },
 }
 
 
 def build_libraries(folder):
-    run("gcc", "-shared", "-fPIC", "-w", "-o", folder / "libnvidia-ml.so.1", STANDINS / "nvml.c")
-    kernels = Path(ecoaccel.stress.__file__).parent
-    run(
-        "g++",
-        "-O2",
-        "-shared",
-        "-fPIC",
-        f"-I{kernels}",
-        "-o",
-        folder / "kernels.so",
-        STANDINS / "cuda_on_host.cpp",
-    )
+    def build(source, library, *options, compiler="gcc"):
+        (folder / library).parent.mkdir(exist_ok=True)
+        run(compiler, "-shared", "-fPIC", "-w", "-o", folder / library, STANDINS / source, *options)
+
+    build("nvml.c", "libnvidia-ml.so.1")
+    build("amd_smi.c", "lib/libamd_smi.so")
+    # pyzes asks for this path, and the loader answers with a library of that name that it already has.
+    build("level_zero.c", "level_zero.so", f"-Wl,-soname,{_LEVEL_ZERO}")
+    build("opencl.c", "opencl.so", "-Wl,-Bsymbolic")
+    (folder / "standin.icd").write_text(f"{folder / 'opencl.so'}\n")
+    build("cuda_on_host.cpp", "kernels.so", "-O2", f"-I{Path(ecoaccel.stress.__file__).parent}", compiler="g++")
     return folder
 
 
@@ -67,22 +96,35 @@ class StandinServer:
         lines = [f"P: {path}", f"E: SUBSYSTEM={subsystem}", *extra]
         self._devices.append("\n".join([*lines, *(f"A: {key}={value}" for key, value in attributes.items())]))
 
-    def add_function(self, address, pci_id, pci_class, driver=None, *extra, gone=False, attributes=None):
+    def add_function(self, address, pci_id, pci_class, driver=None, *extra, gone=False, attributes=None, below=""):
         vendor, device = pci_id.split(":")
         extra += (f"H: config={'FFFFFFFF' if gone else vendor[2:] + vendor[:2] + '0000'}",)
         if driver:
-            extra += (f"E: DRIVER={driver}", f"L: driver=../../../bus/pci/drivers/{driver}")
+            extra += (f"E: DRIVER={driver}", f"L: driver={'../' * (3 + below.count('/'))}bus/pci/drivers/{driver}")
         ids = {"vendor": f"0x{vendor}", "device": f"0x{device}", "class": f"0x{pci_class}"}
-        self.add_device(f"/devices/pci0000:00/{address}", "pci", ids | (attributes or {}), *extra)
+        self.add_device(f"/devices/pci0000:00/{below}{address}", "pci", ids | (attributes or {}), *extra)
 
-    def add_nvidia(self, bus, changes=None, pci_id="10de:20b0", gone=False):
+    def add_nvidia(self, bus, changes=None, pci_id="10de:20b0", **function):
         address = f"0000:{bus:02x}:00.0"
-        self.add_function(address, pci_id, "030200", "nvidia", gone=gone)
-        values = HEALTHY_A100 | {"Serial": f"1320{bus:09}", "UUID": f"GPU-1234-{bus}"} | (changes or {})
+        self.add_function(address, pci_id, "030200", "nvidia", **function)
+        self._describe(address, HEALTHY_A100 | {"Serial": f"1320{bus:09}", "UUID": f"GPU-1234-{bus}"} | (changes or {}))
+
+    def add_amd(self, bus, serial, files=None, library=None, pci_id="1002:740c"):
+        address, identity = f"0000:{bus:02x}:00.0", {"serial_number": serial, "unique_id": f"a1b2c3{bus:02x}"}
+        self.add_function(address, pci_id, "038000", "amdgpu", attributes=HEALTHY_MI250X_DIE | identity | (files or {}))
+        self._describe(address, {"AmdSmi": 1, "LinkType": 2, "HasOpenCL": 1, "OpenCL": _MEMORY} | (library or {}))
+
+    def add_intel(self, bus, library=None):
+        address, files = f"0000:{bus:02x}:00.0", {"drm/card0/gt_act_freq_mhz": 1500, "hwmon/hwmon2/in0_input": 750}
+        self.add_function(address, "8086:0bda", "038000", "i915", attributes=files)
+        healthy = {"LevelZero": 1, "Serial": f"PVC{bus}", "Temperature": 44, "Memory": f"{_MEMORY} 1", "Ras.0": 2}
+        self._describe(address, healthy | {"Ras.1": 0, "HasOpenCL": 1, "OpenCL": _MEMORY} | (library or {}))
+
+    def _describe(self, address, values):
         lines = "".join(f"{key} {value}\n" for key, value in values.items() if value is not None)
         (self._folder / "cards" / address).write_bytes(lines.encode("latin-1"))
 
-    def options(self):
+    def options(self, without=()):
         """For `ecoaccel()` and `audit()`."""
         description = self._folder / "server.umockdev"
         description.write_text("\n\n".join(self._devices) + "\n")
@@ -90,6 +132,16 @@ class StandinServer:
             "LD_LIBRARY_PATH": self._libraries,
             "PYTHONPATH": STANDINS,
             "STANDIN_CARDS": self._folder / "cards",
+            "ROCM_PATH": self._libraries,
+            "LD_PRELOAD": self._libraries / "level_zero.so",
+            "OCL_ICD_VENDORS": self._libraries,
+            "POCL_DEVICES": " ".join(["basic"] * 16),
             "STANDIN_KERNELS": self._libraries / "kernels.so",
         }
-        return {"wrapper": ["umockdev-run", "--device", description, "--"], "env": os.environ | environment}
+        environment = {name: value for name, value in environment.items() if name not in without}
+        # pyrsmi looks for the kernel module, which umockdev cannot describe.
+        module = 'm=$UMOCKDEV_DIR/sys/module/amdgpu; mkdir -p $m; echo live > $m/initstate; exec "$@"'
+        return {
+            "wrapper": ["umockdev-run", "--device", description, "--", "sh", "-c", module, "sh"],
+            "env": os.environ | environment,
+        }

@@ -7,8 +7,9 @@ import re
 import shutil
 from pathlib import Path
 
-from ecoaccel.hardware.nvidia.kernel_log import kernel_messages
+from ecoaccel.hardware.vendors.nvidia.kernel_log import kernel_messages
 from ecoaccel.stress.cupy_engine import import_cupy, kernel_source
+from ecoaccel.stress.opencl_devices import import_opencl
 
 INITIATORS = r"iscsi|fcoe|nvme-(tcp|rdma|fc)|^(lpfc|qla2xxx|nbd|rbd|aoe|ib_srp|nouveau)\."
 
@@ -37,10 +38,15 @@ except OSError as error:
 names = {
     cupy: ("RawModule", "dot", "empty"),
     cupy.ndarray: ("get", "set", "data", "size"),
-    cupy.cuda: ("get_elapsed_time", "set_allocator"),
+    cupy.cuda: ("get_elapsed_time", "set_allocator", "alloc_pinned_memory"),
+    cupy.cuda.runtime: ("deviceCanAccessPeer", "deviceEnablePeerAccess", "deviceDisablePeerAccess", "memcpyPeerAsync"),
     cupy.cuda.Device: ("use", "synchronize", "mem_info", "attributes", "compute_capability"),
     cupy.cuda.Event: ("record", "synchronize"),
 }
+import pyzes  # noqa: E402
+from pyrsmi import rocml  # noqa: E402
+
+opencl = sorted(platform.name for platform in import_opencl().get_platforms())
 nvml = ctypes.CDLL("libnvidia-ml.so.1")
 mounts = [line.split() for line in Path("/proc/1/mounts").read_text().splitlines()]
 sockets = [line.split() for n in ("tcp", "tcp6") for line in Path(f"/proc/net/{n}").read_text().splitlines()[1:]]
@@ -50,6 +56,9 @@ print(
         {
             "nvrtc": nvrtc.getVersion(),
             "compiled": compiled,
+            "opencl": opencl,
+            "level_zero_has_ras": hasattr(pyzes.gpuLib, "zesRasGetState"),
+            "amd_smi_has_links": hasattr(ctypes.CDLL(rocml._find_lib_rocm()), "amdsmi_topo_get_link_type"),
             "cublas": cublas_answer,
             "cuda_status": cuda_status,
             "missing_names": [name for owner, some in names.items() for name in some if not hasattr(owner, name)],

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.cli import audit, ecoaccel
+from tests.support.standin_server import POLICY
 
 pytestmark = pytest.mark.system
 
@@ -12,7 +13,7 @@ pytestmark = pytest.mark.system
 @pytest.fixture
 def job(tmp_path):
     path = tmp_path / "job.toml"
-    path.write_text("expected_drives = 0\n[policy]\nquick_seconds = 0.3\ncard_deadline_seconds = 30\n")
+    path.write_text(f"expected_drives = 0\n{POLICY}quick_seconds = 0.3\ncard_deadline_seconds = 30\n")
     return path
 
 
@@ -63,6 +64,11 @@ CASES = [
     ({"Ecc.1.1": 2**64 - 1}, "incomplete", "all ones"),
     ({"SramThreshold": "!4"}, "incomplete", "run as root"),
     ({"RemappedRows": None}, "incomplete", "should give"),
+    ({"NvLinkState.3": 0, "NvLinkState.7": None}, "incomplete", "10 of 12 NVLinks"),
+    ({"OnLoad": "Field.163 9"}, "incomplete", "108 errors"),
+    ({"OnLoad": "PcieReplayCounter 230"}, "incomplete", "PCIe link had errors"),
+    ({"Field.170": 10, "Field.171": 0}, "incomplete", "0 of 10 C2C"),
+    ({"OnLoad": "Temperature.0 88"}, "incomplete", "load was stopped"),
     ({"CurrPcieLinkWidth": 8}, "incomplete", "x8 of x16"),
     ({"CurrentClocksEventReasons": 0x88}, "incomplete", "power brake"),
 ]
@@ -71,7 +77,7 @@ CASES = [
 def test_each_state_of_a_card_gets_its_verdict(server, job):
     for bus, (changes, _, _) in enumerate(CASES, 1):
         server.add_nvidia(bus, changes)
-    job.write_text("[policy]\nquick_seconds = 0.1\n")
+    job.write_text(f"{POLICY}quick_seconds = 0.1\n")
     _, record = audit("--job", job, **server.options())
     for card, (changes, verdict, words) in zip(record["accelerators"], CASES, strict=True):
         assert (card["verdict"], words in " ".join(card["reasons"])) == (verdict, True), (
@@ -141,4 +147,4 @@ def test_cards_are_changed_only_if_the_job_says_so(server, job, tmp_path, prepar
     asked = [card.read_text().count("Asked") for card in sorted((tmp_path / "cards").iterdir())]
     assert asked == [len(card["preparation"]) for card in record["accelerators"]] == [2 * prepare, prepare, 0, 0]
     assert [card["verdict"] == "pass" for card in record["accelerators"]] == [prepare, prepare, True, False]
-    assert record["notes"] == ["NVLink and the NVSwitches are untested."]
+    assert [part["kind"] for part in record["parts"]] == ["nvswitch"]

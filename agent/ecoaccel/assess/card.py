@@ -1,10 +1,14 @@
 """A card's verdict, health and carbon."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from ecoaccel.assess import carbon, findings, scores
 from ecoaccel.assess.ageing import History, remaining_life
+from ecoaccel.assess.links import link_doubts, link_notes
 from ecoaccel.assess.scores import Scores
+from ecoaccel.assess.siblings import Company
 from ecoaccel.record.accelerator import Accelerator, Carbon, Grade, Health
 from ecoaccel.record.base import Verdict
 from ecoaccel.record.policy import Policy
@@ -13,10 +17,20 @@ _VERDICTS: dict[Grade | None, Verdict] = {None: "incomplete", "recycle": "fail"}
 
 
 def assess_card(
-    card: Accelerator, history: History, policy: Policy, declared_kg: float | None, chassis_overheats: bool
+    card: Accelerator,
+    history: History,
+    policy: Policy,
+    declared_kg: float | None,
+    company: Company,
+    other_doubts: Sequence[str] = (),
 ) -> Accelerator:
     failures = list(findings.hard_failures(card, policy))
-    doubts = [*findings.reasons_to_retest(card, chassis_overheats), *findings.missing_evidence(card, policy)]
+    doubts = [
+        *findings.reasons_to_retest(card, company.chassis_overheats),
+        *link_doubts(card, policy, company.has_peers),
+        *findings.missing_evidence(card, policy),
+        *other_doubts,
+    ]
     age = history.equivalent_years(policy)
     found = _scores(card, age, policy)
     # A retest could mend the clock and the throughput, but not the memory.
@@ -47,12 +61,19 @@ def assess_card(
         powered_years=history.years,
         service_temperature_c=history.temperature_c,
         healthy_tflops=scores.healthy_tflops(card, policy),
+        share_of_siblings=company.share,
+        hotter_than_siblings_c=company.hotter_c,
     )
     return replace(
         card,
         verdict=_VERDICTS.get(grade, "pass"),
         reasons=tuple(reasons),
-        notes=(*(weaknesses if provisional else ()), *findings.notes_on(card)),
+        notes=(
+            *(weaknesses if provisional else ()),
+            *findings.notes_on(card),
+            *link_notes(card, policy, company.has_peers),
+            *company.notes(policy),
+        ),
         memory_verdict=findings.memory_verdict(card, policy),
         health=health,
         carbon=_carbon(card, found if grade in ("A", "B", "C") else None, history, declared_kg, policy),
@@ -62,7 +83,7 @@ def assess_card(
 def _scores(card: Accelerator, age: float, policy: Policy) -> Scores:
     errors = scores.memory_errors(card, policy)
     memory = None if errors is None else scores.memory_score(errors, policy)
-    if card.memory_overwrite and card.memory_overwrite.wrong_words:
+    if findings.wrong_words(card):
         memory = 0
     elif card.memory_overwrite and memory is None:
         memory = 1
@@ -98,9 +119,9 @@ def _carbon(
     card: Accelerator, passed: Scores | None, history: History, declared_kg: float | None, policy: Policy
 ) -> Carbon:
     mass, source, spread = carbon.embodied(card.catalogue, declared_kg, policy)
-    healthy = scores.healthy_tflops(card, policy)
-    tflops = card.gemm.tflops if card.gemm and passed else healthy.value if healthy else None
-    break_even = carbon.break_even(tflops, card.catalogue.tdp_w if card.catalogue else None, policy)
+    break_even = carbon.break_even(
+        module_tflops(card, policy, bool(passed)), card.catalogue.tdp_w if card.catalogue else None, policy
+    )
     if mass is None:
         return Carbon(embodied_source=source, break_even_g_per_kwh=break_even)
 
@@ -119,6 +140,14 @@ def _carbon(
         avoided_range=_span([avoided_at(age) for age in ages]) if ages and passed else None,
         break_even_g_per_kwh=break_even,
     )
+
+
+def module_tflops(card: Accelerator, policy: Policy, is_sound: bool) -> float | None:
+    """What the whole module does on its matrix units: as measured if that was, and else a healthy one's."""
+    if card.gemm and card.gemm.uses_matrix_units and is_sound:
+        return card.gemm.tflops / card.per_die(1)
+    healthy = scores.healthy_tflops(replace(card, gemm=None, site_baseline=None), policy)
+    return healthy.value / card.per_die(1) if healthy else None
 
 
 def _span(values: list[float]) -> tuple[float, float]:

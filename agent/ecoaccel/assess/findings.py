@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ecoaccel.assess.scores import highest_count
+from ecoaccel.assess.scores import gained, highest_count
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.base import Verdict
 from ecoaccel.record.policy import Policy
@@ -15,7 +15,8 @@ _UNCORRECTABLE_XIDS = {48, 64, 94, 95, 140, 171, 172}
 _THERMAL = ("software_thermal", "hardware_thermal")
 # Without one of these, a fault or a reason to retest could go unseen.
 _MUST_NOT_FAIL = (
-    *(name for name in WEAR_COUNTERS if name != "pcie_replays"),
+    *WEAR_COUNTERS,
+    "memory_health",
     *("inforom_valid", "ecc_enabled", "mig_enabled", "memory_total_bytes", "temperature_c", "clock_mhz"),
     *("power_limit_w", "default_power_limit_w", "throttle_reasons", "pcie_width", "pcie_max_width"),
 )
@@ -31,6 +32,8 @@ _PROBLEMS = {
     "crashed": "The card's test process crashed ({}). Power-cycle the server and retest.",
     "timed_out": "The card stopped answering ({}). Power-cycle the server and retest.",
     "skipped": "The tests did not run: {}.",
+    "too_hot": "The load was stopped, as the card reached {}. Check its heat sink and the airflow, and retest.",
+    "interrupted": "The tests were {}. Retest.",
 }
 
 
@@ -54,8 +57,15 @@ def hard_failures(card: Accelerator, policy: Policy) -> Iterator[str]:
     if wrong_products(card):
         yield f"The GEMM test gave wrong results ({wrong_products(card):,} found)."
     yield from (problem.detail for problem in card.problems if problem.kind == "wrong")
-    if card.memory_overwrite and card.memory_overwrite.wrong_words:
-        yield f"The memory test read back wrong values ({card.memory_overwrite.wrong_words:,} found)."
+    if wrong_words(card):
+        yield f"The memory test read back wrong values ({wrong_words(card):,} found)."
+    states = {
+        readings["memory_health"].value
+        for readings in (card.telemetry, card.telemetry_after)
+        if "memory_health" in readings
+    }
+    if states & {"critical", "replace"}:
+        yield "The driver says that the memory has too many uncorrectable errors."
 
 
 def reasons_to_retest(card: Accelerator, chassis_overheats: bool) -> Iterator[str]:
@@ -77,14 +87,12 @@ def reasons_to_retest(card: Accelerator, chassis_overheats: bool) -> Iterator[st
         yield "Every card in the server slowed down for heat. Check fans, lid and airflow, and retest."
     if card.reading("mig_enabled").value:
         yield "MIG is on. Turn it off (nvidia-smi -mig 0) and retest."
+    elif card.is_split:
+        yield "The card is split into partitions. Join them (amd-smi set --compute-partition SPX) and retest."
     if any(highest_count(card, name) for name in ("remap_pending", "retirement_pending", "repair_pending")):
         yield "A memory remap or repair is pending. Reset the card or reboot, and retest."
     if card.reading("compute_processes").value:
         yield "Another process is using the card. End it and retest."
-    lanes = card.load.pcie_width.number if card.load else None
-    most = card.reading("pcie_max_width").number
-    if lanes and most and lanes < min(most, card.reading("pcie_slot_width").number or most):
-        yield f"The PCIe link ran at x{lanes:g} of x{most:g}. Reseat the card or try another slot, and retest."
     if codes := sorted(
         {xid.code for xid in card.xids if xid.during_test} - _UNCORRECTABLE_XIDS - {_LOST_XID, _CLEAN_UP_XID}
     ):
@@ -95,7 +103,14 @@ def missing_evidence(card: Accelerator, policy: Policy) -> Iterator[str]:
     """Why the card cannot be graded."""
     if card.problems:
         yield from (_PROBLEMS[p.kind].format(p.detail.rstrip(".")) for p in card.problems if p.kind in _PROBLEMS)
-    elif not (card.gemm and card.gemm.products and card.load and card.memory_overwrite and card.telemetry_after):
+    elif not (
+        card.gemm
+        and card.gemm.products
+        and card.load
+        and card.bandwidth
+        and card.memory_overwrite
+        and card.telemetry_after
+    ):
         yield "The tests did not finish. Retest."
     if card.memory_overwrite and not _covers_enough(card, policy):
         share = card.memory_overwrite.bytes_verified / card.memory_overwrite.bytes_total
@@ -113,21 +128,16 @@ def notes_on(card: Accelerator) -> Iterator[str]:
         yield "This model is not in the catalogue, so its clock and throughput have no reference."
     if card.reading("ecc_enabled").value is False:
         yield "ECC is off, so the card has not been counting memory errors."
-    slot, most = (card.reading(name).number for name in ("pcie_slot_width", "pcie_max_width"))
-    if slot and most and slot < most:
-        yield f"The slot has {slot:g} PCIe lanes, so the rest of the card's {most:g} were not tested."
     if overheats(card):
         yield "The card slowed down for heat during the test."
     if corrected := gained(card, "ecc_correctable_volatile"):
         yield f"ECC corrected {corrected:,.0f} errors during the test."
-    if replays := gained(card, "pcie_replays"):
-        yield f"The PCIe link replayed {replays:,.0f} packets during the test."
     if earlier := sorted({xid.code for xid in card.xids if not xid.during_test}):
         yield f"The driver had reported Xid {', '.join(map(str, earlier))} before the test."
 
 
 def memory_verdict(card: Accelerator, policy: Policy) -> Verdict:
-    if card.memory_overwrite and card.memory_overwrite.wrong_words:
+    if wrong_words(card):
         return "fail"
     return "pass" if _covers_enough(card, policy) else "incomplete"
 
@@ -146,9 +156,9 @@ def wrong_products(card: Accelerator) -> int:
     return gemm.known_answer_wrong + gemm.spot_check_wrong + gemm.repeat_wrong if gemm else 0
 
 
-def gained(card: Accelerator, name: str) -> float:
-    before = card.reading(name).number
-    return 0 if before is None else (highest_count(card, name) or 0) - before
+def wrong_words(card: Accelerator) -> int:
+    in_overwrite = card.memory_overwrite.wrong_words if card.memory_overwrite else 0
+    return in_overwrite + (card.bandwidth.wrong_in_memory if card.bandwidth else 0)
 
 
 def _covers_enough(card: Accelerator, policy: Policy) -> bool:

@@ -20,6 +20,10 @@ def hardware_gaps(record: Record) -> Iterator[str]:
     for uuid, count in Counter(card.uuid for card in record.accelerators).items():
         if uuid and count > 1:
             yield f"More than one card gave the UUID {uuid}, so they cannot be told apart."
+    if peers := record.peers:
+        for sender, rates in zip(peers.addresses, peers.gb_per_s, strict=False):
+            if spoilt := [receiver for receiver, rate in zip(peers.addresses, rates, strict=False) if rate == 0]:
+                yield f"Data from {sender} reached {', '.join(spoilt)} wrong. Turn ACS off or reseat them, and retest."
 
 
 def data_gaps(record: Record) -> Iterator[str]:

@@ -37,6 +37,11 @@ def highest_count(card: Accelerator, name: str) -> float | None:
     return max((r.number for r in readings if r and r.number is not None), default=None)
 
 
+def gained(card: Accelerator, name: str) -> float:
+    before = card.reading(name).number
+    return 0 if before is None else (highest_count(card, name) or 0) - before
+
+
 def memory_errors(card: Accelerator, policy: Policy) -> float | None:
     """The weighted count of lasting memory faults, or None for a card that keeps no record of them."""
     rows = highest_count(card, "remapped_rows_uncorrectable")
@@ -68,9 +73,13 @@ def compute_score(share_of_healthy: float, estimated: bool, policy: Policy) -> f
 
 
 def healthy_tflops(card: Accelerator, policy: Policy) -> Input | None:
-    model = card.catalogue
+    """For one die. The catalogue's figures hold only for an engine that uses the matrix units."""
+    model = card.catalogue if card.gemm is None or card.gemm.uses_matrix_units else None
     if model and model.sustained_tflops:
-        return Input(model.sustained_tflops, "a published sustained measurement")
+        return Input(card.per_die(model.sustained_tflops), "a published sustained measurement")
+    site = card.site_baseline
+    if site and site.tflops > 0 and site.cards >= policy.baseline_cards and site.servers >= policy.baseline_servers:
+        return Input(site.tflops, f"the site's median, of {site.cards} cards in {site.servers} servers")
     if not model or not model.datasheet_tflops:
         return None
     if model.name.startswith("Instinct"):
@@ -79,7 +88,9 @@ def healthy_tflops(card: Accelerator, policy: Policy) -> Input | None:
         share = policy.low_power_estimate_share
     else:
         share = policy.estimate_share
-    return Input(round(model.datasheet_tflops * share, 3), f"an estimate: {share:g} of the datasheet", assumed=True)
+    return Input(
+        round(card.per_die(model.datasheet_tflops) * share, 3), f"an estimate: {share:g} of the datasheet", assumed=True
+    )
 
 
 def _clamp(value: float) -> float:

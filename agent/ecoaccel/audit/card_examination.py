@@ -1,55 +1,78 @@
 """Everything done to one card, in its own process."""
 
+import contextlib
+import functools
 import secrets
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from ecoaccel.audit.events import stage_reporter
 from ecoaccel.evidence.server import CardAccess
-from ecoaccel.hardware.monitor import CardError, Monitor
+from ecoaccel.hardware.monitor import CardError, Monitor, Sample
 from ecoaccel.process.workers import Send
-from ecoaccel.record.accelerator import Accelerator, Problem, Xid
+from ecoaccel.record.accelerator import Accelerator, Problem, Test, Xid
 from ecoaccel.record.base import SEED_BITS
-from ecoaccel.record.reading import WEAR_COUNTERS
+from ecoaccel.record.policy import Policy
+from ecoaccel.record.reading import READ_AGAIN
 from ecoaccel.record.text import printable
 from ecoaccel.sanitize.gpu_memory import overwrite_memory
+from ecoaccel.stress.bandwidth import measure_bandwidth
 from ecoaccel.stress.engine import Engine
 from ecoaccel.stress.gemm import GemmTest
-from ecoaccel.stress.sampling import Sampler, probe_clock, summarize
+from ecoaccel.stress.sampling import Sampler, probe_clock, summarize, with_steady_state
 
 # The same inputs draw the same power, so every card gets the same ones.
 _GEMM_SEED = 80088
 
 
+class _TooHot(Exception):
+    pass
+
+
 class CardExamination:
     """Sends the card after every step, so that a crash or a hang loses only the step that it ends."""
 
-    def __init__(self, card: Accelerator, access: CardAccess, gemm_seconds: float, send: Send) -> None:
-        self._card, self._access, self._gemm_seconds, self._send = card, access, gemm_seconds, send
+    def __init__(self, card: Accelerator, access: CardAccess, policy: Policy, send: Send) -> None:
+        self._card, self._access, self._policy, self._send = card, access, policy, send
         self._begin = stage_reporter(send, card.pci_address or "")
 
-    def run(self, with_tests: bool = True) -> None:
+    def run(self, test: Test | None) -> None:
+        """With no test, the card is only read. One that has been tested before keeps its first readings."""
         try:
             self._begin("reading")
             monitor = self._access.open_monitor()
-            self._card = monitor.identify(self._card)
-            self._update()
-            self._update(telemetry=monitor.telemetry())
-            if with_tests:
+            if self._card.gemm is None:
+                self._read(monitor)
+            if test:
+                self._update(test=test, gemm=None, load=None, bandwidth=None, memory_overwrite=None, telemetry_after={})
                 self._test(monitor)
                 self._read_again(monitor)
         except CardError as error:
             self._add_problem(error.problem)
 
+    def _read(self, monitor: Monitor) -> None:
+        self._card = monitor.identify(self._card)
+        self._update()
+        from_bus = {name: reading for name, reading in self._card.telemetry.items() if reading.value is not None}
+        own = {name: r for name, r in monitor.telemetry().items() if r.value is not None or name not in from_bus}
+        self._update(telemetry=self._card.telemetry | own)
+
     def _test(self, monitor: Monitor) -> None:
-        if self._card.reading("mig_enabled").value or self._card.reading("compute_processes").value:
+        if self._access.open_engine is None:
+            self._add_problem(Problem("unsupported", "there is no test for this kind of accelerator"))
+            return
+        if self._card.is_split or self._card.reading("compute_processes").value:
             self._add_problem(Problem("skipped", "the whole card is not free"))
             return
         try:
             self._begin("preparing")
             engine = self._access.open_engine(self._card)
             self._stress(monitor, engine)
-            overwrite = overwrite_memory(engine, secrets.randbits(SEED_BITS), self._begin("memory"))
+            self._begin("bandwidth")
+            self._update(bandwidth=measure_bandwidth(engine, monitor))
+            retention_s = self._policy.retention_seconds if self._card.test == "full" else None
+            overwrite = overwrite_memory(engine, secrets.randbits(SEED_BITS), self._begin("memory"), retention_s)
             self._update(memory_overwrite=overwrite)
         except CardError:
             raise
@@ -58,22 +81,37 @@ class CardExamination:
             self._add_problem(Problem("engine", printable(str(error) or type(error).__name__)))
 
     def _stress(self, monitor: Monitor, engine: Engine) -> None:
-        test = GemmTest(engine, _GEMM_SEED)
-        boost = self._card.catalogue.boost_mhz if self._card.catalogue else None
+        card, test = self._card, GemmTest(engine, _GEMM_SEED)
+        boost = card.catalogue.boost_mhz if card.catalogue else None
+        is_full = card.test == "full"
         try:
-            probe = probe_clock(monitor, test.light_load, boost or self._card.reading("max_clock_mhz").number)
-            with Sampler(monitor) as sampler:
+            probe = probe_clock(monitor, test.light_load, boost or card.reading("max_clock_mhz").number)
+            with Sampler(monitor) as sampler, contextlib.suppress(_TooHot):
                 test.warm_up()
-                self._update(gemm=test.run(self._gemm_seconds, self._begin("GEMM")))
+                watch = functools.partial(self._watch_heat, sampler, self._begin("soak" if is_full else "GEMM"))
+                self._update(gemm=test.run(self._policy.full_seconds if is_full else self._policy.quick_seconds, watch))
         finally:
             if test.wrong_so_far and not self._card.gemm:
                 self._add_problem(Problem("wrong", "The GEMM test gave wrong results before it broke off."))
-        self._update(load=summarize(probe, sampler.samples, monitor.source))
+        load = summarize(probe, sampler.samples, monitor.source)
+        self._update(load=with_steady_state(load, sampler.samples, card, monitor.source) if is_full else load)
+
+    def _watch_heat(self, sampler: Sampler, report: Callable[[float], None], fraction: float) -> None:
+        # Some drivers give 0 for a threshold that they do not know.
+        shutdown = self._card.reading("shutdown_temperature_c").number or self._policy.assumed_shutdown_c
+        seconds, latest = sampler.samples[-1] if sampler.samples else (0, Sample())
+        if (latest.temperature_c or 0) >= shutdown - self._policy.shutdown_margin_c:
+            self._add_problem(
+                Problem("too_hot", f"{latest.temperature_c:g} C after {seconds:.0f} s; it shuts down at {shutdown:g} C")
+            )
+            raise _TooHot
+        report(fraction)
 
     def _read_again(self, monitor: Monitor) -> None:
-        self._update(xids=tuple(Xid(code, during_test=True) for code in dict.fromkeys(monitor.xids())))
+        xids = (Xid(code, during_test=True) for code in monitor.xids())
+        self._update(xids=tuple(dict.fromkeys([*self._card.xids, *xids])))
         readings = monitor.telemetry()
-        self._update(telemetry_after={name: readings[name] for name in WEAR_COUNTERS if name in readings})
+        self._update(telemetry_after={name: readings[name] for name in READ_AGAIN if name in readings})
 
     def _add_problem(self, problem: Problem) -> None:
         self._update(problems=(*self._card.problems, problem))

@@ -10,6 +10,7 @@ from ecoaccel.audit.card_messages import updated_card
 from ecoaccel.evidence.server import CardAccess, CardSlot, Server
 from ecoaccel.process.workers import Send, Task, Workers
 from ecoaccel.record.accelerator import Accelerator
+from ecoaccel.record.policy import Policy
 
 _DEADLINE_S, _PREPARATION_S = 60, 400
 
@@ -41,4 +42,4 @@ def _prepare(access: CardAccess, card: Accelerator, send: Send) -> None:
 
 def _read(slot: CardSlot, send: Send) -> None:
     if slot.access:
-        CardExamination(slot.card, slot.access, 0, send).run(with_tests=False)
+        CardExamination(slot.card, slot.access, Policy(), send).run(None)

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,16 +13,19 @@ from ecoaccel.hardware.drives.controllers import blind_spots, other_stores
 from ecoaccel.hardware.drives.discovery import find_drives
 from ecoaccel.hardware.drives.linux_handle import LinuxHandle
 from ecoaccel.hardware.host import read_host
+from ecoaccel.hardware.hwmon import HwmonMonitor
 from ecoaccel.hardware.monitor import CardError, Monitor
-from ecoaccel.hardware.nvidia.kernel_log import kernel_messages, xids_by_card
-from ecoaccel.hardware.nvidia.monitor import NvidiaMonitor
-from ecoaccel.hardware.nvidia.preparation import prepare_nvidia
-from ecoaccel.hardware.pci import NVIDIA, VENDORS, PciFunction, pci_functions
-from ecoaccel.hardware.sysfs import attribute, number
+from ecoaccel.hardware.parts import find_parts
+from ecoaccel.hardware.pci import MAKERS, PciFunction, pci_functions
+from ecoaccel.hardware.pcie import bus_readings, link_errors
+from ecoaccel.hardware.vendors import vendors
+from ecoaccel.hardware.vendors.nvidia.kernel_log import kernel_messages, xids_by_card
 from ecoaccel.record.accelerator import Accelerator, Problem
-from ecoaccel.record.reading import measured
-from ecoaccel.stress.cupy_engine import CupyEngine
+from ecoaccel.stress.cupy_engine import CupyEngine, has_rocm_build
 from ecoaccel.stress.engine import Engine
+from ecoaccel.stress.opencl_devices import gpu_at
+from ecoaccel.stress.opencl_engine import OpenclEngine
+from ecoaccel.stress.peers import measure_peers
 
 _LOST = Problem("lost", "its configuration space reads all ones")
 
@@ -43,60 +46,57 @@ def live_server(named_drives: Sequence[Path] = ()) -> Server:
         evidence="measured",
         origin="this server",
         host=read_host(),
-        cards=tuple(_card_slot(function) for function in functions if function.is_accelerator),
+        cards=tuple(_card_slot(function, functions) for function in functions if function.is_accelerator),
         drives=drives,
         blind_spots=tuple(blind_spots(functions)),
         unsanitized_stores=tuple(other_stores(functions)),
-        notes=(_nvlink_note(),) if any(function.is_nvswitch for function in functions) else (),
+        parts=tuple(find_parts(functions)),
+        measure_peers=measure_peers,
     )
 
 
-def _nvlink_note() -> str:
-    is_off = "NvLinkDisable: 1" in (attribute(Path("/proc/driver/nvidia/params")) or "")
-    why = ": the driver ran with NVLink off, for want of Fabric Manager" if is_off else ""
-    return f"NVLink and the NVSwitches are untested{why}."
-
-
-def _card_slot(function: PciFunction) -> CardSlot:
-    model = model_for(function.pci_id)
+def _card_slot(function: PciFunction, functions: Sequence[PciFunction]) -> CardSlot:
+    model, vendor = model_for(function.pci_id), vendors().get(function.vendor)
     card = Accelerator(
         pci_address=function.address,
         pci_id=function.pci_id,
-        vendor=VENDORS.get(function.vendor),
+        vendor=MAKERS.get(function.vendor),
         model=model.name if model else function.name,
         driver=function.driver,
         catalogue=model,
+        telemetry=bus_readings(function, functions),
     )
     afterwards = functools.partial(_afterwards, function, time.monotonic())
-    if function.vendor != NVIDIA:
-        problem = Problem("unsupported", "only NVIDIA cards can be tested")
-    elif function.driver != "nvidia":
+    if vendor and function.driver in vendor.drivers:
+        engine = functools.partial(_open_engine, vendor.engine) if vendor.engine else None
+        monitor = functools.partial(_open_monitor, vendor.open_monitor, function)
+        return CardSlot(card, CardAccess(monitor, engine, prepare=vendor.prepare), afterwards)
+    if vendor and (function.is_display or (model and model.memory_type)):
         problem = Problem("no_driver", f"it is bound to {function.driver}" if function.driver else "none is bound")
-    else:
-        return CardSlot(
-            card, CardAccess(functools.partial(_open_nvidia, function), _open_cupy, prepare=prepare_nvidia), afterwards
-        )
-    return CardSlot(replace(card, problems=(problem,)), afterwards=afterwards)
+        return CardSlot(replace(card, problems=(problem,)), afterwards=afterwards)
+    return CardSlot(card, CardAccess(functools.partial(_open_monitor, HwmonMonitor, function), None), afterwards)
 
 
-def _open_nvidia(function: PciFunction) -> Monitor:
-    # NVML has been seen to crash on a card that has left the bus.
+def _open_monitor(opener: Callable[[PciFunction], Monitor], function: PciFunction) -> Monitor:
+    # Vendors' libraries have been seen to crash on a card that has left the bus.
     if function.is_lost():
         raise CardError(_LOST)
-    return NvidiaMonitor(function.address)
+    return opener(function)
 
 
-def _open_cupy(card: Accelerator) -> Engine:
-    return CupyEngine(card.pci_address or "", card.uuid, int(card.reading("memory_total_bytes").number or 0))
+def _open_engine(kind: str, card: Accelerator) -> Engine:
+    address, installed = card.pci_address or "", int(card.reading("memory_total_bytes").number or 0)
+    if kind == "cuda" or (kind == "rocm" and has_rocm_build()):
+        return CupyEngine(address, card.uuid if kind == "cuda" else None, installed)
+    return OpenclEngine(gpu_at(address), installed)
 
 
 def _afterwards(function: PciFunction, started: float, card: Accelerator) -> Accelerator:
     logged = xids_by_card(kernel_messages(), started).get(function.address, [])
     newly_lost = _LOST not in card.problems and function.is_lost()
-    slot = number(function.path.parent / "max_link_width")
     return replace(
         card,
-        telemetry=card.telemetry | ({"pcie_slot_width": measured("pcie_slot_width", slot, "sysfs")} if slot else {}),
+        telemetry_after=card.telemetry_after | (link_errors(function) if card.telemetry_after else {}),
         xids=tuple(dict.fromkeys([*card.xids, *logged])),
         problems=(*card.problems, _LOST) if newly_lost else card.problems,
     )

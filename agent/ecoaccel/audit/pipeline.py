@@ -9,21 +9,25 @@ from msgspec.structs import replace
 from ecoaccel import __version__
 from ecoaccel.assess.assets import reconcile
 from ecoaccel.assess.findings import hard_failures
+from ecoaccel.assess.modules import into_modules
 from ecoaccel.assess.server import assess_server
 from ecoaccel.audit.card_examination import CardExamination
 from ecoaccel.audit.card_messages import updated_card
+from ecoaccel.audit.drive_speed import read_speeds
 from ecoaccel.audit.drives import drive_task, order_from, surveyed, updated_drive
 from ecoaccel.audit.events import Progress, Watcher
 from ecoaccel.audit.inventory import prepared
+from ecoaccel.audit.peers import peers_of
 from ecoaccel.evidence.server import CardAccess, Server
 from ecoaccel.hardware.sysfs import attribute
 from ecoaccel.job.assets import Asset
 from ecoaccel.job.job import Job
 from ecoaccel.process.workers import Ended, Send, Task, Workers
-from ecoaccel.record.accelerator import Accelerator
+from ecoaccel.record.accelerator import Accelerator, Test
 from ecoaccel.record.drive import Drive, Erasure
 from ecoaccel.record.policy import Policy
 from ecoaccel.record.record import Record, Tool, now
+from ecoaccel.record.surroundings import Feed
 from ecoaccel.record.wording import data_text
 from ecoaccel.sanitize.plan import as_excluded, plan_for
 
@@ -44,11 +48,13 @@ def run_audit(
     server, order = surveyed(server), order_from(job, erasure)
     if job.prepare_cards:
         server = prepared(server)
-    seconds = job.policy.quick_seconds if job.mode == "quick" else job.policy.full_seconds
+    test: Test = "quick" if job.mode == "quick" else "full"
+    ours = [slot for slot in server.drives if plan_for(slot.drive, order).action != "exclude"]
+    feed = Feed(reads=read_speeds(ours, watch), needed=job.data_rate_gb_per_s) if ours and server.cards else None
     cards = [slot.card for slot in server.cards]
     drives = [slot.drive for slot in server.drives]
     card_tasks = {
-        index: _card_task(slot.card, slot.access, job, seconds)
+        index: _card_task(slot.card, slot.access, job.policy, test)
         for index, slot in enumerate(server.cards)
         if slot.access
     }
@@ -76,6 +82,7 @@ def run_audit(
                 drives[index] = updated_drive(drives[index], message)
             if isinstance(message, Ended):
                 watch(_card_ended(cards[index], job.policy) if task < len(card_tasks) else _drive_ended(drives[index]))
+    peers = peers_of(server, cards)
     # A drive that turns out to be in use halfway through has been written to, and must stay in the record.
     excluded = [drive for drive in drives if plan_for(drive, order).action == "exclude" and not drive.sanitization]
     record = Record(
@@ -93,23 +100,27 @@ def run_audit(
         host=server.host,
         job=job.facts(),
         policy=job.policy,
-        accelerators=tuple(slot.afterwards(card) for slot, card in zip(server.cards, cards, strict=True)),
+        accelerators=into_modules([slot.afterwards(card) for slot, card in zip(server.cards, cards, strict=True)]),
         drives=tuple(drive for drive in drives if drive not in excluded),
         excluded_drives=tuple(map(as_excluded, excluded)),
         erasure=erasure,
         blind_spots=server.blind_spots,
         unsanitized_stores=server.unsanitized_stores,
         not_examined=server.not_examined,
+        parts=server.parts,
+        peers=peers,
+        feed=feed,
     )
     return assess_server(replace(record, assets=reconcile(record, assets)) if assets else record)
 
 
-def _card_task(card: Accelerator, access: CardAccess, job: Job, gemm_seconds: float) -> Task:
+def _card_task(card: Accelerator, access: CardAccess, policy: Policy, test: Test) -> Task:
     def work(send: Send) -> None:
-        CardExamination(card, access, gemm_seconds, send).run()
+        CardExamination(card, access, policy, send).run(test)
 
-    allowance = job.policy.card_deadline_seconds
-    return Task(work, min(allowance, access.deadline_s or allowance) + gemm_seconds)
+    allowance = policy.card_deadline_seconds
+    seconds = policy.quick_seconds if test == "quick" else policy.full_seconds + policy.retention_seconds
+    return Task(work, min(allowance, access.deadline_s or allowance) + seconds)
 
 
 def _card_ended(card: Accelerator, policy: Policy) -> Progress:

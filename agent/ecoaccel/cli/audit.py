@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 @click.option("--fingerprint", metavar="SHA256", help="The collector's authority.  [default: that of --key]")
 @click.option("--mode", type=click.Choice(["quick", "full", "auto"]), help="[default: the job's, or quick]")
 @click.option("--simulate", metavar="SERVER", help="a100, rtx4090, mi250x, hgx-h100, worn, or a TOML file.")
-@click.option("--from", "report", metavar="FILE", type=PATH, help="Desk-check a seller's nvidia-smi report.")
+@click.option(
+    "--from", "report", metavar="FILE", type=PATH, help="Desk-check a seller's nvidia-smi or rocm-smi report."
+)
 @click.option("--drive", "drives", metavar="PATH", type=PATH, multiple=True, help="Handle only the drives named.")
 @click.option("--erase", type=click.Choice(["clear", "purge"]), help="Erase the drives named with --drive.")
 @click.option("--yes", is_flag=True, help="Do not ask before erasing.")

@@ -5,7 +5,16 @@ from collections.abc import Iterator, Sequence
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.drive import BlindSpot, Drive, ExcludedDrive
 from ecoaccel.record.record import Host, Record
-from ecoaccel.record.wording import assets_lines, data_text, decimal_size, grade_text, reading_text, server_text
+from ecoaccel.record.surroundings import Part
+from ecoaccel.record.wording import (
+    assets_lines,
+    data_text,
+    decimal_size,
+    grade_text,
+    part_facts,
+    reading_text,
+    server_text,
+)
 
 
 def host_line(host: Host) -> str:
@@ -37,6 +46,7 @@ def inventory_lines(
     drives: Sequence[Drive],
     excluded: Sequence[ExcludedDrive],
     blind_spots: Sequence[BlindSpot],
+    parts: Sequence[Part],
 ) -> Iterator[str]:
     yield host_line(host)
     yield f"Accelerators: {len(cards)}"
@@ -57,6 +67,9 @@ def inventory_lines(
     )
     yield from _excluded_lines(excluded)
     yield from (f"  May hide data: {spot.device} ({spot.kind.replace('_', ' ')})" for spot in blind_spots)
+    if parts:
+        yield f"Switches, adapters and memory: {len(parts)}"
+        yield from _aligned([[part.kind, part.name, part.model or "-", part_facts(part)] for part in parts])
 
 
 def _excluded_lines(excluded: Sequence[ExcludedDrive]) -> Iterator[str]:
@@ -73,7 +86,9 @@ def _state(card: Accelerator) -> str:
     if card.problems:
         return "; ".join(f"{problem.kind.replace('_', ' ')}: {problem.detail}" for problem in card.problems)
     generation, lanes = (card.reading(name).value or "?" for name in ("pcie_generation", "pcie_width"))
-    return f"{reading_text(card.reading('memory_total_bytes'))}, PCIe {generation} x{lanes}"
+    memory, links = card.reading("memory_total_bytes"), card.reading("links_up").value
+    facts = [memory.value and reading_text(memory), f"PCIe {generation} x{lanes}", links and f"{links} links up"]
+    return ", ".join(str(fact) for fact in facts if fact)
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

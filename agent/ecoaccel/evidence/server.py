@@ -1,6 +1,6 @@
 """A server as the pipeline sees it, whether real, simulated or imported."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ecoaccel.hardware.drives.handle import DriveHandle
@@ -9,6 +9,7 @@ from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.base import Evidence
 from ecoaccel.record.drive import BlindSpot, Drive
 from ecoaccel.record.record import Host
+from ecoaccel.record.surroundings import Part, PeerRates
 from ecoaccel.stress.engine import Engine
 
 
@@ -17,7 +18,7 @@ class CardAccess:
     """The openers are called in the card's own process. `deadline_s` can only shorten the policy's."""
 
     open_monitor: Callable[[], Monitor]
-    open_engine: Callable[[Accelerator], Engine]
+    open_engine: Callable[[Accelerator], Engine] | None
     deadline_s: float | None = None
     prepare: Callable[[Accelerator], tuple[str, ...]] = lambda card: ()
 
@@ -49,3 +50,5 @@ class Server:
     unsanitized_stores: tuple[str, ...] = ()
     not_examined: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    parts: tuple[Part, ...] = ()
+    measure_peers: Callable[[Sequence[Accelerator]], PeerRates] = lambda cards: ()

@@ -3,15 +3,24 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ecoaccel.catalogue import model_for
 from ecoaccel.hardware.sysfs import number, udev_devices
 from ecoaccel.record.text import printable
 
-NVIDIA = 0x10DE
-VENDORS = {NVIDIA: "NVIDIA", 0x1002: "AMD", 0x8086: "Intel"}
+NVIDIA, AMD, INTEL = 0x10DE, 0x1002, 0x8086
+MAKERS = {
+    NVIDIA: "NVIDIA",
+    AMD: "AMD",
+    INTEL: "Intel",
+    0x1022: "AMD",
+    0x1DA3: "Habana",
+    0x1D0F: "AWS",
+    0x1AE0: "Google",
+}
 
 _DISPLAY_CLASS = 0x03
 _ACCELERATOR_CLASS = 0x12
-_NVSWITCH_CLASS = 0x0680
+_NVSWITCH_CLASS, _NVME_CLASS, _INFINIBAND_CLASS = 0x0680, 0x0108, 0x0207
 # Matrox, ASPEED, XGI and Silicon Motion make BMC displays; the rest are hypervisors'.
 _CONSOLE_VENDORS = {0x102B, 0x1A03, 0x18CA, 0x126F, 0x1234, 0x1013, 0x1AF4, 0x1B36, 0x15AD, 0x1414, 0x80EE}
 # BMC displays from makers of accelerators: ATI ES1000, Huawei iBMC, Amazon's console.
@@ -42,17 +51,29 @@ class PciFunction:
         return self.vendor == NVIDIA and self.pci_class >> 8 == _NVSWITCH_CLASS
 
     @property
+    def is_rdma_adapter(self) -> bool:
+        return self.pci_class >> 8 == _INFINIBAND_CLASS or (self.path / "infiniband").exists()
+
+    @property
+    def can_feed_a_card(self) -> bool:
+        return self.pci_class >> 8 == _NVME_CLASS or self.is_rdma_adapter
+
+    @property
+    def is_display(self) -> bool:
+        return self.pci_class >> 16 == _DISPLAY_CLASS
+
+    @property
     def is_accelerator(self) -> bool:
         if self.is_virtual:
             return False
-        if self.pci_class >> 16 == _ACCELERATOR_CLASS:
+        if self.pci_class >> 16 == _ACCELERATOR_CLASS or model_for(self.pci_id):
             return True
         is_console = (
             self.vendor in _CONSOLE_VENDORS
             or self.pci_id in _CONSOLE_IDS
-            or (self.vendor == 0x8086 and self.address == _INTEL_INTEGRATED_GRAPHICS)
+            or (self.vendor == INTEL and self.address == _INTEL_INTEGRATED_GRAPHICS)
         )
-        return self.pci_class >> 16 == _DISPLAY_CLASS and not is_console
+        return self.is_display and not is_console
 
     def is_lost(self) -> bool:
         """sysfs remembers a card that has left the bus, but its configuration space reads all ones."""

@@ -40,6 +40,7 @@ class Job(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     embodied_kg: Positive | None = None
     expected_accelerators: Count | None = None
     expected_drives: Count | None = None
+    data_rate_gb_per_s: Positive = 5
     country: Annotated[str, Meta(pattern="^[A-Z]{2}$")] | None = None
     prepare_cards: bool = False
     assets: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None

@@ -6,12 +6,25 @@ from ecoaccel.record.base import Value, Verdict
 from ecoaccel.record.reading import Reading, absent
 
 Grade = Literal["A", "B", "C", "recycle"]
+Test = Literal["quick", "full"]
 
 
 class Problem(Value, frozen=True):
     """Why the examination of a device stopped short. Only `lost` and `wrong` are the card's own fault."""
 
-    kind: Literal["lost", "no_driver", "unsupported", "driver", "engine", "crashed", "timed_out", "skipped", "wrong"]
+    kind: Literal[
+        "lost",
+        "no_driver",
+        "unsupported",
+        "driver",
+        "engine",
+        "crashed",
+        "timed_out",
+        "skipped",
+        "wrong",
+        "too_hot",
+        "interrupted",
+    ]
     detail: str
 
 
@@ -35,6 +48,7 @@ class Gemm(Value, frozen=True, kw_only=True):
     """`seconds` is the device's own timing of the products alone."""
 
     engine: str
+    uses_matrix_units: bool = True
     dtype: str
     size: int
     seed: int
@@ -67,6 +81,21 @@ class Load(Value, frozen=True, kw_only=True):
     pcie_width: Reading
     throttled: dict[str, float]
     trace: Trace
+    seconds: float = 0
+    steady_temperature_c: Reading = absent("only the full test shows it")
+    thermal_resistance: Reading = absent("only the full test shows it")
+
+
+class Bandwidth(Value, frozen=True, kw_only=True):
+    """In GB/s, the best of several rounds. The link was read between transfers."""
+
+    memory_gb_per_s: float
+    to_device_gb_per_s: float
+    to_host_gb_per_s: float
+    pcie_generation: float | None = None
+    pcie_width: float | None = None
+    wrong_in_memory: int = 0
+    wrong_in_transfer: int = 0
 
 
 class MemoryOverwrite(Value, frozen=True, kw_only=True):
@@ -83,7 +112,7 @@ class MemoryOverwrite(Value, frozen=True, kw_only=True):
 
 
 class Model(Value, frozen=True, kw_only=True):
-    """The catalogue's facts that the assessment used."""
+    """The catalogue's facts that the assessment used, for the whole module. It shows as `functions` PCI devices."""
 
     name: str
     wear_table: Literal["remapped_rows", "retired_pages"] | None = None
@@ -97,6 +126,13 @@ class Model(Value, frozen=True, kw_only=True):
     footprint_mm2: float | None = None
     published_kg: float | None = None
     consumer: bool = False
+    functions: int = 1
+    memory_type: str | None = None
+    memory_gb_per_s: float | None = None
+    hbm_stacks: int | None = None
+    pcie_generation: int | None = None
+    links: int | None = None
+    link_gb_per_s: float | None = None
 
 
 class Input(Value, frozen=True):
@@ -105,6 +141,14 @@ class Input(Value, frozen=True):
     value: float
     source: str
     assumed: bool = False
+
+
+class Baseline(Value, frozen=True):
+    """The median throughput of the site's own cards of this model, on this engine."""
+
+    tflops: float
+    cards: int
+    servers: int
 
 
 class Health(Value, frozen=True, kw_only=True):
@@ -124,6 +168,8 @@ class Health(Value, frozen=True, kw_only=True):
     powered_years: Input | None = None
     service_temperature_c: Input | None = None
     healthy_tflops: Input | None = None
+    share_of_siblings: float | None = None
+    hotter_than_siblings_c: float | None = None
 
 
 class Carbon(Value, frozen=True, kw_only=True):
@@ -138,7 +184,7 @@ class Carbon(Value, frozen=True, kw_only=True):
 
 
 class Accelerator(Value, frozen=True, kw_only=True):
-    """One physical module."""
+    """One physical module. With `dies`, the evidence here is the first die's, and the judgement is the module's."""
 
     pci_address: str | None
     pci_id: str | None = None
@@ -161,10 +207,26 @@ class Accelerator(Value, frozen=True, kw_only=True):
     preparation: tuple[str, ...] = ()
     xids: tuple[Xid, ...] = ()
     problems: tuple[Problem, ...] = ()
+    site_baseline: Baseline | None = None
+    test: Test | None = None
     gemm: Gemm | None = None
     load: Load | None = None
+    bandwidth: Bandwidth | None = None
     memory_overwrite: MemoryOverwrite | None = None
     dies: "tuple[Accelerator, ...]" = ()
 
     def reading(self, name: str) -> Reading:
         return self.telemetry.get(name, absent("not read"))
+
+    @property
+    def is_split(self) -> bool:
+        """By MIG or by partitions, so that no process can reach all of it."""
+        return bool(self.reading("mig_enabled").value) or self.reading("compute_partition").value not in (None, "SPX")
+
+    @property
+    def every_die(self) -> "tuple[Accelerator, ...]":
+        return (self, *self.dies)
+
+    def per_die(self, figure: float) -> float:
+        """Its share of one of the catalogue's figures."""
+        return figure / self.catalogue.functions if self.catalogue else figure

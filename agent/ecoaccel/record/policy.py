@@ -20,10 +20,23 @@ class Policy(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     quick_seconds: Seconds = 1.8
     full_seconds: Seconds = 180
+    retention_seconds: Seconds = 10
     card_deadline_seconds: Seconds = 300
     drive_stall_seconds: Seconds = 300
     sanitize_stall_seconds: Seconds = 1800
     least_memory_share: Annotated[float, Meta(ge=0.5, le=1)] = 0.9
+    shutdown_margin_c: Annotated[float, Meta(ge=2, le=50)] = 5
+    assumed_shutdown_c: Celsius = 105
+
+    memory_capacity_tolerance: Share = 0.15
+    least_memory_bandwidth_share: Share = 0.5
+    least_host_link_share: Share = 0.4
+    pcie_replay_limit: Positive = 80
+    link_error_limit: Positive = 100
+    sibling_lag: Share = 0.05
+    sibling_heat_c: Positive = 10
+    baseline_cards: Annotated[int, Meta(ge=1, le=10**6)] = 8
+    baseline_servers: Annotated[int, Meta(ge=1, le=10**6)] = 3
 
     memory_weight: Weight = 0.35
     clock_weight: Weight = 0.20

@@ -1,5 +1,6 @@
 """A value with its source, or the reason that there is none."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ecoaccel.record.base import Value
@@ -82,12 +83,25 @@ TELEMETRY = {
     "pcie_width": Quantity("PCIe lanes", "count", 1, 32),
     "pcie_max_width": Quantity("Most PCIe lanes", "count", 1, 32),
     "pcie_slot_width": Quantity("Lanes of the slot", "count", 1, 32),
+    "pcie_slot_generation": Quantity("Generation of the slot", "count", 1, 9),
     "pcie_replays": Quantity("PCIe replays", "count"),
+    "pcie_errors_correctable": _events("PCIe errors, correctable"),
+    "pcie_errors_uncorrectable": _events("PCIe errors, uncorrectable"),
+    "links_up": Quantity("NVLinks or xGMI peers up", "count", highest=256),
+    "links_offered": Quantity("NVLinks that the card has", "count", highest=256),
+    "link_errors": _events("NVLink or xGMI errors"),
+    "c2c_links_up": Quantity("C2C links up", "count", highest=256),
+    "c2c_links_offered": Quantity("C2C links that the card has", "count", highest=256),
+    "numa_node": Quantity("NUMA node", "count", highest=4096),
+    "storage_path": Quantity("Nearest drive or RDMA port", "text"),
+    "compute_partition": Quantity("Compute partition", "text"),
+    "memory_partition": Quantity("Memory partition", "text"),
+    "memory_health": Quantity("Memory health", "text"),
+    "energy_j": Quantity("Energy counter", "J", highest=2**53 - 1),
     "mig_enabled": Quantity("MIG on", "flag"),
     "compute_processes": Quantity("Other compute processes", "count"),
 }
 
-# Read again after the tests, to see what they brought out.
 WEAR_COUNTERS = (
     "ecc_correctable",
     "ecc_uncorrectable",
@@ -103,8 +117,10 @@ WEAR_COUNTERS = (
     "retired_pages_uncorrectable",
     "retirement_pending",
     "repair_pending",
-    "pcie_replays",
 )
+LINK_COUNTERS = ("pcie_replays", "pcie_errors_correctable", "pcie_errors_uncorrectable", "link_errors")
+# Read again after the tests, to see what they brought out.
+READ_AGAIN = (*WEAR_COUNTERS, *LINK_COUNTERS, "links_up", "memory_health", "energy_j")
 
 
 def measured(name: str, value: Scalar, source: str) -> Reading:
@@ -118,3 +134,13 @@ def measured(name: str, value: Scalar, source: str) -> Reading:
         if quantity.unit != "flag" and quantity.lowest <= value <= quantity.highest:
             return Reading(value, quantity.unit, source)
     return failed(f"{source} gave {value!r}, which cannot be right")
+
+
+def total(name: str, parts: Sequence[Reading]) -> Reading:
+    """The sum of the parts that are offered. One that failed fails the whole."""
+    if unread := next((part for part in parts if part.failed), None):
+        return unread
+    known = [part for part in parts if part.number is not None]
+    if not known:
+        return absent("not offered by this card or driver")
+    return measured(name, sum(part.number or 0 for part in known), known[0].source or "")

@@ -7,6 +7,7 @@ from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.base import Evidence, Instant, Mode, Value, Verdict
 from ecoaccel.record.drive import BlindSpot, Drive, Erasure, ExcludedDrive
 from ecoaccel.record.policy import Policy
+from ecoaccel.record.surroundings import Feed, Part, Peers
 
 TimeSource = Literal["system", "collector", "operator", "stick"]
 
@@ -49,6 +50,7 @@ class JobFacts(Value, frozen=True, kw_only=True):
     embodied_kg: float | None = None
     expected_accelerators: int | None = None
     expected_drives: int | None = None
+    data_rate_gb_per_s: float = 5
 
 
 class Tool(Value, frozen=True, kw_only=True):
@@ -101,3 +103,6 @@ class Record(Value, frozen=True, kw_only=True):
     unsanitized_stores: tuple[str, ...] = ()
     assets: Reconciliation | None = None
     not_examined: dict[str, str] = {}
+    parts: tuple[Part, ...] = ()
+    peers: Peers | None = None
+    feed: Feed | None = None

@@ -6,6 +6,7 @@ from ecoaccel.record.accelerator import Health
 from ecoaccel.record.drive import Drive, Technique
 from ecoaccel.record.reading import Reading
 from ecoaccel.record.record import Host, Reconciliation
+from ecoaccel.record.surroundings import Part
 
 TECHNIQUES: dict[Technique, str] = {
     "nvme_sanitize_block": "NVMe Sanitize block erase",
@@ -58,6 +59,14 @@ def reading_text(reading: Reading) -> str:
     if reading.unit == "B":
         return binary_size(reading.value)
     return figure(reading.value) + _UNITS.get(reading.unit or "", f" {reading.unit}")
+
+
+def part_facts(part: Part) -> str:
+    """Error counters at zero are summed up."""
+    zeros = [name for name, reading in part.readings.items() if reading.value == 0 and name != "numa_node"]
+    facts = [f"{name.replace('_', ' ')} {reading_text(r)}" for name, r in part.readings.items() if name not in zeros]
+    counters = [name for name in zeros if part.readings[name].unit == "count"]
+    return ", ".join([*facts, *([f"{len(counters)} error counters at 0"] if counters else [])])
 
 
 def grade_text(health: Health) -> str:

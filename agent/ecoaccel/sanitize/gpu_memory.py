@@ -1,15 +1,18 @@
 """Overwrites all the memory that a card will hand out, and reads it back on the card."""
 
+import functools
 import time
 from collections.abc import Callable
 
-from ecoaccel.record.accelerator import MemoryOverwrite
-from ecoaccel.stress.engine import WORD_BYTES, Buffer, Engine, EngineError, Pattern
+import numpy as np
 
-_LARGEST_BLOCK_BYTES = 1 << 30
-# Odd, so that no two addresses share a word.
-_MULTIPLIER = 0x9E3779B97F4A7C15
-_ALL_ONES = 2**64 - 1
+from ecoaccel.record.accelerator import MemoryOverwrite
+from ecoaccel.stress.engine import SCATTER, WORD_BYTES, ZEROS, Buffer, Engine, EngineError, Pattern
+
+Blocks = list[tuple[int, Buffer]]
+
+_STIR = 0xD6E8FEB86659FD93
+_CHECKERBOARD = 0x5555555555555555
 
 UNTOUCHED = (
     "memory reserved by the driver and firmware",
@@ -19,34 +22,42 @@ UNTOUCHED = (
 )
 
 
-def overwrite_memory(engine: Engine, seed: int, progress: Callable[[float], None]) -> MemoryOverwrite:
+def overwrite_memory(
+    engine: Engine, seed: int, progress: Callable[[float], None], retention_s: float | None = None
+) -> MemoryOverwrite:
+    """With `retention_s`, the patterns of the full test are added."""
     started = time.monotonic()
-    patterns = (
-        Pattern("address-dependent", _MULTIPLIER, seed),
-        Pattern("complement", _MULTIPLIER, seed ^ _ALL_ONES),
-        Pattern("zeros", 0, 0),
-    )
     # All blocks are held at once: the driver clears memory that is freed, and may hand it out again.
     blocks = _take_all_memory(engine)
     if not blocks:
         raise EngineError("none of the card's memory could be allocated")
-    _prove_check(engine, blocks[-1][1], patterns[0])
+    addressed = Pattern("address-dependent", SCATTER, seed)
+    _prove_check(engine, blocks[-1][1], addressed)
+    plan: list[tuple[Pattern, Callable[[Engine, Blocks, Pattern], int]]]
+    plan = [(addressed, _write_and_read), (addressed.inverse("complement"), _write_and_read)]
+    if retention_s is not None:
+        wait = functools.partial(_write_and_read, wait_s=retention_s / 2)
+        random, held = Pattern("random", SCATTER, seed, _STIR), Pattern("retention", SCATTER, 0, _STIR)
+        plan += [(Pattern("moving inversions", 0, _CHECKERBOARD), _moving_inversions), (random, _write_and_read)]
+        # A cell leaks only from its charged state, so each must hold both values.
+        plan += [(held, wait), (held.inverse("retention of the complement"), wait)]
+    plan.append((ZEROS, _write_and_read))
     words = sum(buffer.size for _, buffer in blocks)
     wrong = 0
-    for done, pattern in enumerate(patterns, 1):
+    for done, (pattern, run) in enumerate(plan, 1):
         try:
-            wrong += _one_pass(engine, blocks, pattern)
+            wrong += run(engine, blocks, pattern)
         except Exception:
             if not wrong:
                 raise
             # Bad memory can bring the engine down. What it found before that still stands.
             words = 0
             break
-        progress(done / len(patterns))
+        progress(done / len(plan))
     return MemoryOverwrite(
         engine=engine.name,
         seed=seed,
-        patterns=tuple(pattern.name for pattern in patterns),
+        patterns=tuple(pattern.name for pattern, _ in plan),
         bytes_verified=words * WORD_BYTES,
         bytes_total=engine.capacity_bytes,
         wrong_words=wrong,
@@ -55,22 +66,42 @@ def overwrite_memory(engine: Engine, seed: int, progress: Callable[[float], None
     )
 
 
-def _one_pass(engine: Engine, blocks: list[tuple[int, Buffer]], pattern: Pattern) -> int:
+def _write_and_read(engine: Engine, blocks: Blocks, pattern: Pattern, wait_s: float = 0) -> int:
     # Everything is written before anything is read, so that the cache cannot answer.
     for address, buffer in blocks:
         engine.fill(buffer, pattern, address)
+    if wait_s:
+        engine.seconds_between(engine.mark(), engine.mark())
+        time.sleep(wait_s)
     for address, buffer in blocks:
         engine.check(buffer, pattern, address)
+    return _wrong_in(engine, blocks, reads=1)
+
+
+def _moving_inversions(engine: Engine, blocks: Blocks, pattern: Pattern) -> int:
+    """Finds a write that disturbs a cell above it, and then one that disturbs a cell below."""
+    for address, buffer in blocks:
+        engine.fill(buffer, pattern, address)
+    for address, buffer in blocks:
+        engine.invert(buffer, pattern, address, descending=False)
+    for address, buffer in reversed(blocks):
+        engine.invert(buffer, pattern.inverse(pattern.name), address, descending=True)
+    for address, buffer in blocks:
+        engine.check(buffer, pattern, address)
+    return _wrong_in(engine, blocks, reads=3)
+
+
+def _wrong_in(engine: Engine, blocks: Blocks, reads: int) -> int:
     tally = engine.take_tally()
-    if tally.compared != sum(buffer.size for _, buffer in blocks):
+    if tally.compared != reads * sum(buffer.size for _, buffer in blocks):
         raise EngineError("the device did not read back all that it was given")
     return tally.wrong
 
 
-def _take_all_memory(engine: Engine) -> list[tuple[int, Buffer]]:
+def _take_all_memory(engine: Engine) -> Blocks:
     """(First address, buffer) for each block, halving the size whenever the device refuses."""
-    blocks: list[tuple[int, Buffer]] = []
-    address, size = 0, _LARGEST_BLOCK_BYTES
+    blocks: Blocks = []
+    address, size = 0, engine.largest_block_bytes
     while size >= engine.smallest_block_bytes:
         # A card that shares the host's memory would never refuse.
         if size > engine.free_bytes() or address * WORD_BYTES + size > engine.capacity_bytes:
@@ -88,9 +119,7 @@ def _take_all_memory(engine: Engine) -> list[tuple[int, Buffer]]:
 def _prove_check(engine: Engine, buffer: Buffer, pattern: Pattern) -> None:
     """A check that misses one planted bit proves nothing by passing."""
     engine.fill(buffer, pattern, 0)
-    planted = engine.download(buffer, buffer.size - 1, 1)
-    planted[0] = (((buffer.size - 1) * pattern.multiplier & _ALL_ONES) ^ pattern.mask) ^ 1
-    engine.upload(buffer, buffer.size - 1, planted)
+    engine.upload(buffer, buffer.size - 1, pattern.words(buffer.size - 1, 1) ^ np.uint64(1))
     engine.check(buffer, pattern, 0)
     if not engine.take_tally().wrong:
         raise EngineError("the device's check missed a planted error")

@@ -56,7 +56,12 @@ class DriveSession:
             if error.errno == errno.EBUSY:
                 self._update(exclusions=(*self.drive.exclusions, "in_use"), reasons=("The drive is in use.",))
             else:
-                self._stop("incomplete", f"The drive could not be used: {error.strerror}. Reseat it and run again.")
+                advice = (
+                    "Run as root, outside any container"
+                    if isinstance(error, PermissionError)
+                    else "Reseat it and run again"
+                )
+                self._stop("incomplete", f"The drive could not be used: {error.strerror}. {advice}.")
 
     def _settle(self) -> None:
         """A sanitize goes on after a power cut, and the drive can be neither read nor written until it ends."""

@@ -1,12 +1,12 @@
-"""The engine for NVIDIA cards: cuBLAS through CuPy, and the kernels of kernels.cu."""
+"""The CuPy engine: the vendor's BLAS on the matrix units, and the kernels of kernels.cu."""
 
 import os
-from importlib import resources
+from importlib import metadata, resources
 from typing import Any
 
 import numpy as np
 
-from ecoaccel.stress.engine import Buffer, EngineError, Pattern, Tally, Words
+from ecoaccel.stress.engine import ZEROS, Buffer, EngineError, Pattern, Tally, Words
 
 _THREADS = 256
 _BLOCKS_PER_MULTIPROCESSOR = 8
@@ -34,9 +34,18 @@ def import_cupy() -> Any:
     return cupy
 
 
+def has_rocm_build() -> bool:
+    """Known without importing it, as the CUDA build would be of no use to an AMD card."""
+    names = (distribution.name.lower().replace("_", "-") for distribution in metadata.distributions())
+    return any(name.startswith(("cupy-rocm", "amd-cupy")) for name in names)
+
+
 class CupyEngine:
     # The driver hands out memory in 2 MiB pages.
     smallest_block_bytes = 2 << 20
+    largest_block_bytes = 1 << 30
+    largest_matrix = 8192
+    uses_matrix_units = True
     warm_up_s = 0.2
 
     def __init__(self, pci_address: str, uuid: str | None, installed_bytes: int) -> None:
@@ -50,14 +59,15 @@ class CupyEngine:
             # With no pool, memory goes back to the driver as soon as it is dropped.
             cupy.cuda.set_allocator(None)
             module = cupy.RawModule(code=kernel_source())
-            self._kernels = {name: module.get_function(name) for name in ("fill", "check", "compare")}
+            self._kernels = {name: module.get_function(name) for name in ("fill", "check", "invert", "compare")}
             self._tally = cupy.empty(2 * _THREADS, np.uint64)
         except cupy.cuda.runtime.CUDARuntimeError as error:
             advice = f"; {_ADVICE[error.status]}" if error.status in _ADVICE else ""
             raise EngineError(f"CUDA could not start: {error}{advice}") from None
         self._blocks = self._device.attributes["MultiProcessorCount"] * _BLOCKS_PER_MULTIPROCESSOR
-        self.name = f"CuPy {cupy.__version__} with cuBLAS"
-        self.dtype = _widest_half(int(self._device.compute_capability))
+        is_rocm = cupy.cuda.runtime.is_hip
+        self.name = f"CuPy {cupy.__version__} with {'hipBLAS' if is_rocm else 'cuBLAS'}"
+        self.dtype = np.dtype(np.float16) if is_rocm else _widest_half(int(self._device.compute_capability))
         # CUDA's own total leaves out what the firmware reserves.
         self.capacity_bytes: int = max(installed_bytes, self._device.mem_info[1])
         self.take_tally()
@@ -82,6 +92,12 @@ class CupyEngine:
         words: Words = buffer[first_word : first_word + count].get()
         return words
 
+    def host_words(self, count: int) -> Words:
+        return np.frombuffer(self._cupy.cuda.alloc_pinned_memory(count * 8), np.uint64, count)
+
+    def download_into(self, buffer: Buffer, words: Words) -> None:
+        buffer[: words.size].get(out=words)
+
     def multiply(self, left: Buffer, right: Buffer, product: Buffer, size: int) -> None:
         a, b, c = (self._cupy.ndarray((size, size), self.dtype, buffer.data) for buffer in (left, right, product))
         # Two-dimensional `dot` is one cublasGemmEx call with CUBLAS_COMPUTE_32F.
@@ -103,15 +119,17 @@ class CupyEngine:
         self._launch("compare", first, second, first.size // 2, self._tally)
 
     def fill(self, buffer: Buffer, pattern: Pattern, first_address: int) -> None:
-        self._launch("fill", buffer, buffer.size // 2, first_address, pattern.multiplier, pattern.mask)
+        self._launch("fill", buffer, buffer.size // 2, first_address, *pattern[1:])
 
     def check(self, buffer: Buffer, pattern: Pattern, first_address: int) -> None:
-        pairs = buffer.size // 2
-        self._launch("check", buffer, pairs, first_address, pattern.multiplier, pattern.mask, self._tally)
+        self._launch("check", buffer, buffer.size // 2, first_address, *pattern[1:], self._tally)
+
+    def invert(self, buffer: Buffer, pattern: Pattern, first_address: int, descending: bool) -> None:
+        self._launch("invert", buffer, buffer.size // 2, first_address, *pattern[1:], descending, self._tally)
 
     def take_tally(self) -> Tally:
         counts = self._tally.get()
-        self.fill(self._tally, Pattern("zeros", 0, 0), 0)
+        self._launch("fill", self._tally, _THREADS, 0, *ZEROS[1:])
         return Tally(int(counts[:_THREADS].sum()), int(counts[_THREADS:].sum()))
 
     def _launch(self, kernel: str, *arguments: Any) -> None:

@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 WORD_BYTES = 8
+ALL_ONES = 2**64 - 1
+# Odd, so that no two addresses share a word.
+SCATTER = 0x9E3779B97F4A7C15
 
 # Device memory, as 64-bit words. It is freed with its last reference.
 Buffer = Any
@@ -17,11 +20,28 @@ class EngineError(Exception):
 
 
 class Pattern(NamedTuple):
-    """The word at an address is (address * multiplier) ^ mask, modulo 2**64."""
+    """The word at an address is (address * multiplier) ^ mask, modulo 2**64.
+
+    With a `stir`, the product is hashed by it first, so that neighbours have nothing in common.
+    """
 
     name: str
     multiplier: int
     mask: int
+    stir: int = 0
+
+    def inverse(self, name: str) -> "Pattern":
+        return self._replace(name=name, mask=self.mask ^ ALL_ONES)
+
+    def words(self, first_address: int, count: int) -> Words:
+        words = np.arange(first_address, first_address + count, dtype=np.uint64) * np.uint64(self.multiplier)
+        if self.stir:
+            words = (words ^ words >> np.uint64(32)) * np.uint64(self.stir)
+            words ^= words >> np.uint64(32)
+        return words ^ np.uint64(self.mask)
+
+
+ZEROS = Pattern("zeros", 0, 0)
 
 
 class Tally(NamedTuple):
@@ -32,12 +52,15 @@ class Tally(NamedTuple):
 
 
 class Engine(Protocol):
-    """Work is queued in order. `download`, `seconds_between` and `take_tally` wait for it."""
+    """Work is queued in order. Copies to and from the host, `seconds_between` and `take_tally` wait for it."""
 
     name: str
     dtype: np.dtype[Any]
     capacity_bytes: int
     smallest_block_bytes: int
+    largest_block_bytes: int
+    largest_matrix: int
+    uses_matrix_units: bool
     warm_up_s: float
 
     def free_bytes(self) -> int: ...
@@ -48,6 +71,11 @@ class Engine(Protocol):
     def upload(self, buffer: Buffer, first_word: int, words: Words) -> None: ...
 
     def download(self, buffer: Buffer, first_word: int, count: int) -> Words: ...
+
+    def host_words(self, count: int) -> Words:
+        """Host memory that the device can reach at the full speed of its link."""
+
+    def download_into(self, buffer: Buffer, words: Words) -> None: ...
 
     def multiply(self, left: Buffer, right: Buffer, product: Buffer, size: int) -> None:
         """Multiplies square, row-major matrices of `dtype`, accumulating in FP32."""
@@ -66,6 +94,9 @@ class Engine(Protocol):
 
     def check(self, buffer: Buffer, pattern: Pattern, first_address: int) -> None:
         """Adds to the tally."""
+
+    def invert(self, buffer: Buffer, pattern: Pattern, first_address: int, descending: bool) -> None:
+        """Checks each word, adding to the tally, and writes the pattern's inverse before moving on."""
 
     def take_tally(self) -> Tally:
         """Returns the tally and sets it to zero."""

@@ -21,7 +21,7 @@ class GemmTest:
 
     def __init__(self, engine: Engine, seed: int) -> None:
         self._engine, self._seed = engine, seed
-        self._size = _largest_size(engine.free_bytes())
+        self._size = _largest_size(engine.free_bytes(), engine.largest_matrix)
         left, right, self._product, forward, backward = (Matrix(engine, self._size) for _ in range(_MATRICES))
         random = np.random.default_rng(seed)
         self._known = check_known_answer(left, right, self._product, random)
@@ -53,6 +53,7 @@ class GemmTest:
         products, elapsed = self._repeat(seconds, progress)
         return Gemm(
             engine=self._engine.name,
+            uses_matrix_units=self._engine.uses_matrix_units,
             dtype=self._engine.dtype.name,
             size=self._size,
             seed=self._seed,
@@ -105,9 +106,9 @@ class GemmTest:
         return seconds
 
 
-def _largest_size(free_bytes: int) -> int:
+def _largest_size(free_bytes: int, limit: int) -> int:
     """Leaves half the free memory to the BLAS library."""
     for size in _SIZES:
-        if _MATRICES * size * size * 2 <= free_bytes / 2:
+        if size <= limit and _MATRICES * size * size * 2 <= free_bytes / 2:
             return size
     raise EngineError(f"only {free_bytes} bytes of the card's memory are free")

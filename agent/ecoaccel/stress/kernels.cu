@@ -6,8 +6,20 @@ struct __align__(16) pair { word low, high; };
 #define FOR_EACH_PAIR(i) \
     for (word i = (word)blockIdx.x * blockDim.x + threadIdx.x; i < pairs; i += (word)gridDim.x * blockDim.x)
 
-__device__ pair expected_at(word address, word multiplier, word mask) {
-    pair expected = {(address * multiplier) ^ mask, ((address + 1) * multiplier) ^ mask};
+#define PATTERN word first, word multiplier, word mask, word stir
+#define EXPECTED(i) expected_at(first + 2 * (i), multiplier, mask, stir)
+
+__device__ word word_at(word address, word multiplier, word mask, word stir) {
+    word value = address * multiplier;
+    if (stir) {
+        value = (value ^ value >> 32) * stir;
+        value ^= value >> 32;
+    }
+    return value ^ mask;
+}
+
+__device__ pair expected_at(word address, word multiplier, word mask, word stir) {
+    pair expected = {word_at(address, multiplier, mask, stir), word_at(address + 1, multiplier, mask, stir)};
     return expected;
 }
 
@@ -21,15 +33,26 @@ __device__ void add_to(word *tally, word compared, word wrong) {
     if (wrong) atomicAdd(tally + blockDim.x + threadIdx.x, wrong);
 }
 
-extern "C" __global__ void fill(pair *memory, word pairs, word first, word multiplier, word mask) {
-    FOR_EACH_PAIR(i) memory[i] = expected_at(first + 2 * i, multiplier, mask);
+extern "C" __global__ void fill(pair *memory, word pairs, PATTERN) {
+    FOR_EACH_PAIR(i) memory[i] = EXPECTED(i);
 }
 
-extern "C" __global__ void check(const pair *memory, word pairs, word first, word multiplier, word mask,
-                                 word *tally) {
+extern "C" __global__ void check(const pair *memory, word pairs, PATTERN, word *tally) {
     word compared = 0, wrong = 0;
     FOR_EACH_PAIR(i) {
-        wrong += differences(memory[i], expected_at(first + 2 * i, multiplier, mask));
+        wrong += differences(memory[i], EXPECTED(i));
+        compared += 2;
+    }
+    add_to(tally, compared, wrong);
+}
+
+extern "C" __global__ void invert(pair *memory, word pairs, PATTERN, word descending, word *tally) {
+    word compared = 0, wrong = 0;
+    FOR_EACH_PAIR(step) {
+        word i = descending ? pairs - 1 - step : step;
+        pair expected = EXPECTED(i), inverse = {~expected.low, ~expected.high};
+        wrong += differences(memory[i], expected);
+        memory[i] = inverse;
         compared += 2;
     }
     add_to(tally, compared, wrong);

@@ -13,6 +13,9 @@ class NumpyEngine:
     name = "NumPy"
     dtype: np.dtype[Any] = np.dtype(np.float16)
     smallest_block_bytes = 4096
+    largest_block_bytes = 1 << 30
+    largest_matrix = 8192
+    uses_matrix_units = False
     warm_up_s = 0.0
 
     def __init__(self, capacity_bytes: int) -> None:
@@ -40,6 +43,12 @@ class NumpyEngine:
     def download(self, buffer: Words, first_word: int, count: int) -> Words:
         return buffer[first_word : first_word + count].copy()
 
+    def host_words(self, count: int) -> Words:
+        return np.empty(count, np.uint64)
+
+    def download_into(self, buffer: Words, words: Words) -> None:
+        words[:] = buffer[: words.size]
+
     def multiply(self, left: Words, right: Words, product: Words, size: int) -> None:
         a, b, c = (buffer.view(self.dtype)[: size * size].reshape(size, size) for buffer in (left, right, product))
         c[:] = a.astype(np.float32) @ b.astype(np.float32)
@@ -54,22 +63,22 @@ class NumpyEngine:
         return end - start
 
     def compare(self, first: Words, second: Words) -> None:
+        self._count_differences(first, second)
+
+    def _count_differences(self, first: Words, second: Words) -> None:
         wrong = int(np.count_nonzero(first != second))
         self._tally = Tally(self._tally.compared + first.size, self._tally.wrong + wrong)
 
     def fill(self, buffer: Words, pattern: Pattern, first_address: int) -> None:
-        buffer[:] = pattern_words(pattern, first_address, buffer.size)
+        buffer[:] = pattern.words(first_address, buffer.size)
 
     def check(self, buffer: Words, pattern: Pattern, first_address: int) -> None:
-        self.compare(buffer, pattern_words(pattern, first_address, buffer.size))
+        self._count_differences(buffer, pattern.words(first_address, buffer.size))
+
+    def invert(self, buffer: Words, pattern: Pattern, first_address: int, descending: bool) -> None:
+        self.check(buffer, pattern, first_address)
+        self.fill(buffer, pattern.inverse(pattern.name), first_address)
 
     def take_tally(self) -> Tally:
         tally, self._tally = self._tally, Tally(0, 0)
         return tally
-
-
-def pattern_words(pattern: Pattern, first_address: int, count: int) -> Words:
-    words = np.arange(first_address, first_address + count, dtype=np.uint64)
-    words *= np.uint64(pattern.multiplier)
-    words ^= np.uint64(pattern.mask)
-    return words

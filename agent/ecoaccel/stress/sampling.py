@@ -8,8 +8,10 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from ecoaccel.hardware.monitor import CardError, Monitor, Sample
-from ecoaccel.record.accelerator import Load, Trace
+from ecoaccel.record.accelerator import Accelerator, Load, Trace
 from ecoaccel.record.reading import Reading, absent
 
 Timed = tuple[float, Sample]
@@ -123,7 +125,23 @@ def summarize(probe: list[Sample], samples: list[Timed], source: str) -> Load:
         pcie_width=derive(settled, "pcie_width", "count", max),
         throttled={reason: round(count / len(samples), 3) for reason, count in sorted(reasons.items())},
         trace=_trace(samples),
+        seconds=round(duration, 3),
     )
+
+
+def with_steady_state(load: Load, samples: list[Timed], at_rest: Accelerator, source: str) -> Load:
+    """No card has a sensor for its inlet air, so the rise is taken from the card's own state before any test."""
+    last_quarter = samples[-len(samples) // 4 :]
+    heat, power = ([value for _, value in _series(last_quarter, name)] for name in ("temperature_c", "power_w"))
+    steady, resistance = absent(f"{source} gave no temperature"), absent("a temperature or a power is missing")
+    idle_c = at_rest.reading("temperature_c").number or at_rest.reading("junction_temperature_c").number
+    idle_w = at_rest.reading("power_w").number
+    if heat:
+        steady = Reading(round(statistics.fmean(heat), 1), "C", source)
+    if heat and power and idle_c is not None and idle_w is not None and statistics.fmean(power) > 1.5 * idle_w:
+        rise = (statistics.fmean(heat) - idle_c) / (statistics.fmean(power) - idle_w)
+        resistance = Reading(round(rise, 4), "C/W", source)
+    return replace(load, steady_temperature_c=steady, thermal_resistance=resistance)
 
 
 _SENSORS = {

@@ -1,47 +1,10 @@
 /* A stand-in for libnvidia-ml.so.1, for the real pynvml to load.
  *
- * A card is the file $STANDIN_CARDS/<PCI address>, with lines of "key value...". A missing key is
- * NOT_SUPPORTED. The value "!N" returns error N, "segfault" crashes and "hang" never returns.
  * Like driver 550, it lacks the newest calls (TemperatureV, BBXTimeData, RepairStatus).
  */
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
-typedef unsigned long long u64;
-typedef const char *card;
 enum { SUCCESS = 0, NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7, TIMEOUT = 10, VERSION = 25 };
+#include "cards.h"
 
-static int text(card path, const char *key, char *out, unsigned size) {
-    char line[256];
-    int status = NOT_SUPPORTED;
-    FILE *file = fopen(path, "r");
-    while (fgets(line, sizeof line, file)) {
-        char *value = strchr(line, ' ');
-        *value++ = 0;
-        value[strcspn(value, "\n")] = 0;
-        if (strcmp(line, key)) continue;
-        if (!strcmp(value, "segfault")) raise(SIGSEGV);
-        while (!strcmp(value, "hang")) pause();
-        status = *value == '!' ? atoi(value + 1) : SUCCESS;
-        snprintf(out, size, "%s", value);
-    }
-    fclose(file);
-    return status;
-}
-
-static int numbers(card path, const char *key, u64 out[4]) {
-    char value[256];
-    int status = text(path, key, value, sizeof value);
-    if (!status) sscanf(value, "%llu %llu %llu %llu", out, out + 1, out + 2, out + 3);
-    return status;
-}
-
-#define READ(...) \
-    char key[64]; u64 n[4] = {0}; snprintf(key, sizeof key, __VA_ARGS__); \
-    int status = numbers(c, key, n); if (status) return status
 #define TEXT(name) int nvmlDeviceGet##name(card c, char *out, unsigned size) { return text(c, #name, out, size); }
 #define ONE(name, type) int nvmlDeviceGet##name(card c, type *out) { READ(#name); *out = n[0]; return 0; }
 #define OF(name) int nvmlDeviceGet##name(card c, unsigned which, unsigned *out) { \
@@ -53,8 +16,8 @@ TEXT(Name) TEXT(Serial) TEXT(UUID) TEXT(BoardPartNumber) TEXT(VbiosVersion) TEXT
 ONE(PowerUsage, unsigned) ONE(EnforcedPowerLimit, unsigned) ONE(PowerManagementDefaultLimit, unsigned)
 ONE(CurrPcieLinkGeneration, unsigned) ONE(CurrPcieLinkWidth, unsigned) ONE(PcieReplayCounter, unsigned)
 ONE(MaxPcieLinkGeneration, unsigned) ONE(MaxPcieLinkWidth, unsigned) ONE(RetiredPagesPendingStatus, unsigned)
-ONE(CurrentClocksEventReasons, u64)
-OF(Temperature) OF(TemperatureThreshold) OF(ClockInfo) OF(MaxClockInfo)
+ONE(CurrentClocksEventReasons, u64) ONE(TotalEnergyConsumption, u64)
+OF(Temperature) OF(TemperatureThreshold) OF(ClockInfo) OF(MaxClockInfo) OF(NvLinkState)
 TWO(EccMode) TWO(MigMode)
 
 int nvmlInitWithFlags(unsigned flags) { puts("a vendor library, printing"); fflush(stdout); return 0; }

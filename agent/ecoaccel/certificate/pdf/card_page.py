@@ -2,19 +2,25 @@
 
 from collections import defaultdict
 
+from ecoaccel.assess.links import link_rate, link_under_load, memory_rate
 from ecoaccel.certificate.pdf.figures import draw_scores, draw_trace
 from ecoaccel.certificate.pdf.sheet import LABEL, SMALL, VERDICT_COLOURS, Cell, Sheet, Style
-from ecoaccel.record.accelerator import Accelerator, Gemm, Input, Load
-from ecoaccel.record.reading import TELEMETRY
+from ecoaccel.record.accelerator import Accelerator, Bandwidth, Gemm, Input, Load, Model
+from ecoaccel.record.reading import TELEMETRY, WEAR_COUNTERS
 from ecoaccel.record.wording import figure, grade_text, reading_text
 
 Facts = list[tuple[str, Cell]]
 
 
-def draw_card(sheet: Sheet, card: Accelerator) -> None:
+def draw_card(sheet: Sheet, module: Accelerator) -> None:
+    for number, die in enumerate(module.every_die, 1):
+        _draw_die(sheet, die, f", die {number} of {len(module.every_die)}" if module.dies else "")
+
+
+def _draw_die(sheet: Sheet, card: Accelerator, which: str) -> None:
     sheet.new_page()
     sheet.paragraph(
-        f"{card.model or 'Unknown card'} at {card.pci_address or 'an unknown address'}",
+        f"{card.model or 'Unknown card'} at {card.pci_address or 'an unknown address'}{which}",
         Style(13, True),
         gap=1,
     )
@@ -25,13 +31,14 @@ def draw_card(sheet: Sheet, card: Accelerator) -> None:
         "InfoROM": card.firmware.get("inforom"),
     }
     sheet.paragraph(" · ".join(f"{label} {value}" for label, value in identity.items() if value), LABEL, gap=6)
-    sheet.paragraph(_headline(card), Style(10.5, bold=True, colour=VERDICT_COLOURS[card.verdict]), gap=2)
+    whole = " (the module, by its weakest die)" if card.dies else ""
+    sheet.paragraph(_headline(card) + whole, Style(10.5, bold=True, colour=VERDICT_COLOURS[card.verdict]), gap=2)
     for sentence in (*card.reasons, *card.notes):
         sheet.paragraph(sentence, gap=1)
     sheet.y -= 4
     draw_scores(sheet, card.health)
     if card.gemm:
-        sheet.heading("Under load")
+        sheet.heading(f"Under load: the {card.test or 'quick'} test")
         if card.load:
             draw_trace(sheet, card.load.trace)
         sheet.facts(_gemm_facts(card, card.gemm) + (_load_facts(card.load) if card.load else []), label_share=0.36)
@@ -53,11 +60,13 @@ def _gemm_facts(card: Accelerator, gemm: Gemm) -> Facts:
     if healthy := card.health.healthy_tflops:
         speed += f", {gemm.tflops / healthy.value:.0%} of a healthy card"
     if card.catalogue and card.catalogue.datasheet_tflops:
-        speed += f", {gemm.tflops / card.catalogue.datasheet_tflops:.0%} of the datasheet"
+        speed += f", {gemm.tflops / card.per_die(card.catalogue.datasheet_tflops):.0%} of the datasheet"
+    if card.health.share_of_siblings:
+        speed += f", {card.health.share_of_siblings:.0%} of its siblings"
     return [
         ("Throughput", speed),
         ("GEMM", f"{gemm.products:,} products of size {gemm.size}, {gemm.dtype}, in {gemm.seconds:.2f} s"),
-        ("Engine", gemm.engine),
+        ("Engine", gemm.engine + ("" if gemm.uses_matrix_units else ", without the matrix units")),
         ("Known answer", f"{gemm.known_answer_wrong:,} wrong of {gemm.known_answer_elements:,}"),
         ("Host's spot check", f"{gemm.spot_check_wrong:,} wrong of {gemm.spot_check_elements:,}"),
         ("Bit-exact repeats", f"{gemm.repeat_wrong:,} wrong of {gemm.repeat_words:,} words"),
@@ -70,19 +79,48 @@ def _load_facts(load: Load) -> Facts:
         ripple += f" standard deviation, sampled at {reading_text(load.sampling_rate)}"
     retention = load.clock_retention.number
     kept = "" if retention is None else f", {retention:.0%} of {reading_text(load.probe_clock_mhz)} at light load"
-    throttled = ", ".join(f"{reason.replace('_', ' ')} {share:.0%}" for reason, share in load.throttled.items())
+    throttled = ", ".join(
+        f"{reason.replace('_', ' ')} for {figure(share * load.seconds)} s" for reason, share in load.throttled.items()
+    )
+    heat = reading_text(load.temperature_slope)
+    if load.steady_temperature_c.value is not None:
+        heat = (
+            f"to a steady {reading_text(load.steady_temperature_c)}; resistance {reading_text(load.thermal_resistance)}"
+        )
     return [
         ("Clock", reading_text(load.clock_mhz) + kept),
         ("Power ripple", ripple),
-        ("Temperature rise", reading_text(load.temperature_slope)),
+        ("Temperature rise", heat),
         ("Throttled by", throttled or "nothing"),
-        ("PCIe lanes", reading_text(load.pcie_width)),
         ("Voltage droop", reading_text(load.voltage_droop)),
     ]
 
 
+def _link_facts(card: Accelerator, measured: Bandwidth) -> Facts:
+    def against(value: float, most: float | None, what: str) -> str:
+        return f"{figure(value)} GB/s" + (f", {value / most:.0%} of {what}" if most else "")
+
+    model = card.catalogue or Model(name="")
+    kind = [reading_text(card.reading("memory_total_bytes")), model.memory_type]
+    stacks = f", {card.per_die(model.hbm_stacks):g} stacks" if model.hbm_stacks else ""
+    generation, width = link_under_load(card)
+    facts: Facts = [
+        ("Memory", " ".join(filter(None, kind)) + stacks),
+        ("Memory reads", against(measured.memory_gb_per_s, memory_rate(card), "the datasheet")),
+        ("PCIe under load", f"generation {generation:g}, x{width:g}" if generation and width else "not reported"),
+        ("From the host", against(measured.to_device_gb_per_s, link_rate(card), "the link")),
+        ("To the host", against(measured.to_host_gb_per_s, link_rate(card), "the link")),
+    ]
+    if model.links:
+        up = card.reading("links_up").value
+        facts.append(("Links to other cards", "not tested" if up is None else f"{up} up; {model.links} expected"))
+    return facts
+
+
 def _draw_memory(sheet: Sheet, card: Accelerator) -> None:
-    sheet.heading("Memory overwrite")
+    sheet.heading("Memory and links")
+    if card.bandwidth:
+        sheet.facts(_link_facts(card, card.bandwidth), label_share=0.36)
     if not (done := card.memory_overwrite):
         sheet.paragraph("The card's memory was not overwritten.")
         return
@@ -119,19 +157,25 @@ def _assumptions(card: Accelerator) -> Facts:
 
 
 def _draw_readings(sheet: Sheet, card: Accelerator) -> None:
-    facts: Facts = []
-    missing = defaultdict(list)
+    """Lasting wear gets a table, and the rest runs on."""
+    wear: Facts = []
+    others, missing = [], defaultdict(list)
     for name, quantity in TELEMETRY.items():
         reading = card.telemetry.get(name)
         if reading and reading.value is None:
             missing[reading_text(reading)].append(quantity.label)
         elif reading:
             after = card.telemetry_after.get(name, reading)
-            change = f", then {reading_text(after)}" if after.value != reading.value else ""
-            facts.append((quantity.label, reading_text(reading) + change))
-    if facts:
+            text = reading_text(reading) + (f", then {reading_text(after)}" if after.value != reading.value else "")
+            if name in WEAR_COUNTERS and not name.endswith("volatile"):
+                wear.append((quantity.label, text))
+            else:
+                others.append(f"{quantity.label}: {text}.")
+    if wear or others:
         sources = sorted({reading.source for reading in card.telemetry.values() if reading.source})
         sheet.heading(f"Readings (source: {', '.join(sources)})")
-        sheet.facts(facts, across=3, label_share=0.74)
-    for reason, labels in missing.items():
-        sheet.paragraph(f"{reason[0].upper()}{reason[1:]} ({'; '.join(labels)}).", SMALL, gap=1)
+        sheet.facts(wear, across=3, label_share=0.74)
+        sheet.paragraph(" ".join(others), Style(7.2))
+    sheet.paragraph(
+        " ".join(f"{why[0].upper()}{why[1:]} ({'; '.join(labels)})." for why, labels in missing.items()), SMALL
+    )

@@ -10,6 +10,7 @@ from ecoaccel.certificate.keys import fingerprint
 from ecoaccel.certificate.pdf import ATTACHMENT
 from ecoaccel.certificate.pdf.card_page import draw_card
 from ecoaccel.certificate.pdf.drive_pages import draw_drives
+from ecoaccel.certificate.pdf.server_page import draw_surroundings
 from ecoaccel.certificate.pdf.sheet import (
     ACCENT,
     FULL,
@@ -61,6 +62,7 @@ def render(record: Record, record_sha256: str, chain: tuple[x509.Certificate, ..
     for card in record.accelerators:
         draw_card(sheet, card)
     sheet.new_page()
+    draw_surroundings(sheet, record)
     draw_drives(sheet, record)
     _draw_provenance(sheet, record, chain)
     return sheet.finish()

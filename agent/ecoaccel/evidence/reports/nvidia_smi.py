@@ -118,4 +118,6 @@ def _what_it_is(text: str, reports: list[Report]) -> str:
         return "is cut short before its first GPU."
     if re.search(r"\| *NVIDIA-SMI", text):
         return "holds nvidia-smi's summary table, which has no wear counters."
-    return "is not the output of `nvidia-smi -q` or `nvidia-smi -q -x`."
+    if "ROCm System Management Interface" in text:
+        return "is rocm-smi's text, which needs `--showallinfo --json` added. For NVIDIA cards:"
+    return "is not the output of `nvidia-smi -q`, `nvidia-smi -q -x` or `rocm-smi --json`."

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ecoaccel.evidence.reports import nvidia_smi
+from ecoaccel.evidence.reports import nvidia_smi, rocm_smi
 from ecoaccel.evidence.server import CardSlot, Server
 from ecoaccel.files import decode_text, read_bytes
 from ecoaccel.record.accelerator import Problem
@@ -17,7 +17,8 @@ _DESK_CHECK = Problem("skipped", "this is a desk check of a report. Boot the ser
 
 def imported_server(path: Path) -> Server:
     data = read_bytes(path, limit_mib=32)
-    cards, notes = nvidia_smi.cards_from(decode_text(data, str(path)), str(path))
+    text = decode_text(data, str(path))
+    cards, notes = (rocm_smi if rocm_smi.is_rocm_report(text) else nvidia_smi).cards_from(text, str(path))
     return Server(
         evidence="imported",
         origin=f"the report {printable(path.name)} (SHA-256 {hashlib.sha256(data).hexdigest()})",

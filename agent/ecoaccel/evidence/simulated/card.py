@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ecoaccel.evidence.simulated.spec import CardSpec
 from ecoaccel.hardware.monitor import CardError, Sample
 from ecoaccel.record.accelerator import Accelerator, Model, Problem
-from ecoaccel.record.reading import TELEMETRY, Reading, Scalar, absent, measured
+from ecoaccel.record.reading import TELEMETRY, WEAR_COUNTERS, Reading, Scalar, absent, measured
 from ecoaccel.stress.engine import Pattern, Words
 from ecoaccel.stress.numpy_engine import NumpyEngine
 
@@ -20,7 +20,8 @@ _MEMORY_BYTES = 512 << 10
 # Each small product stands for this much of a real card's work, and takes this long.
 _PRODUCT_SECONDS = 0.01
 _FAULT_AT_PRODUCT = 12
-_IDLE_C, _LOADED_C, _OVERHEATED_C, _WARMING_S = 34, 71, 96, 1.5
+_IDLE_C, _LOADED_C, _OVERHEATED_C, _RUNAWAY_C, _WARMING_S = 34, 71, 96, 145, 1.5
+_ALWAYS_NAMED = (*WEAR_COUNTERS, "junction_temperature_c", "memory_temperature_c", "voltage_mv")
 _UNKNOWN_MODEL = Model(name="unknown", boost_mhz=1500, datasheet_tflops=100, tdp_w=250, memory_gb=16)
 
 
@@ -29,6 +30,7 @@ class SimulatedCard(NumpyEngine):
 
     name = "NumPy, simulated"
     source = "simulation"
+    uses_matrix_units = True
 
     def __init__(self, spec: CardSpec, card: Accelerator) -> None:
         super().__init__(_MEMORY_BYTES)
@@ -38,7 +40,8 @@ class SimulatedCard(NumpyEngine):
         self._readings = _healthy_readings(self._model) | spec.readings
         self._speed = spec.compute * self._noise.uniform(0.99, 1.01)
         self._products = 0
-        self._compared_at = math.inf
+        self._is_set_up = False
+        self._bytes_per_s = card.per_die(self._model.memory_gb_per_s or 900) * 0.88e9 * spec.memory_speed
         self._device_time = self._busy_until = 0.0
         self._loaded_since: float | None = None
         self._xids: list[int] = []
@@ -47,12 +50,8 @@ class SimulatedCard(NumpyEngine):
         return replace(card, driver="simulated")
 
     def telemetry(self) -> dict[str, Reading]:
-        return {
-            name: measured(name, self._readings[name], self.source)
-            if name in self._readings
-            else absent("not offered by this simulated card")
-            for name in TELEMETRY
-        }
+        offered = {name: measured(name, value, self.source) for name, value in self._readings.items()}
+        return dict.fromkeys(_ALWAYS_NAMED, absent("not offered by this simulated card")) | offered
 
     def sample(self) -> Sample:
         boost, tdp = (self._model.boost_mhz or 1500) * self._spec.clock, self._model.tdp_w or 250
@@ -61,6 +60,8 @@ class SimulatedCard(NumpyEngine):
             return Sample(_IDLE_C, round(tdp * 0.2), round(boost), None, generation, lanes)
         seconds = time.monotonic() - self._loaded_since
         hottest = _OVERHEATED_C if "overheat" in self._spec.faults else _LOADED_C
+        if "runaway_heat" in self._spec.faults:
+            hottest = _RUNAWAY_C
         return Sample(
             temperature_c=round(hottest - (hottest - _IDLE_C) * math.exp(-seconds / _WARMING_S)),
             power_w=round(tdp * (0.97 - 0.77 * math.exp(-seconds / 0.1) + self._noise.gauss(0, 0.01)), 1),
@@ -81,10 +82,10 @@ class SimulatedCard(NumpyEngine):
         self._device_time += _PRODUCT_SECONDS
 
     def compare(self, first: Words, second: Words) -> None:
-        # Load is a product followed by a comparison. The set-up's products pass in no time.
-        if self._device_time > self._compared_at:
+        # Load is a product followed by a comparison, once the set-up has made its own.
+        if self._is_set_up:
             self._bear_load(first)
-        self._compared_at = self._device_time
+        self._is_set_up = True
         super().compare(first, second)
 
     def _bear_load(self, product: Words) -> None:
@@ -117,9 +118,25 @@ class SimulatedCard(NumpyEngine):
         if "bad_memory" in self._spec.faults and first_address == 0:
             buffer[buffer.size // 3] |= np.uint64(1 << 17)
 
+    def check(self, buffer: Words, pattern: Pattern, first_address: int) -> None:
+        super().check(buffer, pattern, first_address)
+        self._device_time += buffer.nbytes / self._bytes_per_s
+
+    def upload(self, buffer: Words, first_word: int, words: Words) -> None:
+        super().upload(buffer, first_word, words)
+        self._cross_the_bus(words)
+
+    def download_into(self, buffer: Words, words: Words) -> None:
+        super().download_into(buffer, words)
+        self._cross_the_bus(words)
+
+    def _cross_the_bus(self, words: Words) -> None:
+        lanes, generation = (self._number(name) or 1 for name in ("pcie_width", "pcie_generation"))
+        self._device_time += words.nbytes / (lanes * 2**generation * 0.103e9)
+
     def operations_per_product(self, size: int) -> float:
         healthy = self._model.sustained_tflops or 0.75 * (self._model.datasheet_tflops or 10)
-        return healthy * self._speed * 1e12 * _PRODUCT_SECONDS
+        return healthy / self._model.functions * self._speed * 1e12 * _PRODUCT_SECONDS
 
     def mark(self) -> float:
         return self._device_time
@@ -129,7 +146,7 @@ def _healthy_readings(model: Model) -> dict[str, Scalar]:
     tdp = model.tdp_w or 250
     readings: dict[str, Scalar] = {
         "temperature_c": _IDLE_C,
-        "memory_total_bytes": int(model.memory_gb or 16) << 30,
+        "memory_total_bytes": (int(model.memory_gb or 16) << 30) // model.functions,
         "inforom_valid": True,
         "clock_mhz": 345,
         "max_clock_mhz": model.boost_mhz or 1500,
@@ -137,13 +154,14 @@ def _healthy_readings(model: Model) -> dict[str, Scalar]:
         "power_limit_w": tdp,
         "default_power_limit_w": tdp,
         "throttle_reasons": "none",
-        "pcie_generation": 4,
-        "pcie_max_generation": 4,
-        "pcie_width": 16,
-        "pcie_max_width": 16,
+        **dict.fromkeys(("pcie_generation", "pcie_max_generation", "pcie_slot_generation"), model.pcie_generation or 4),
+        **dict.fromkeys(("pcie_width", "pcie_max_width", "pcie_slot_width"), 16),
+        "storage_path": "same_switch",
         "pcie_replays": 0,
         "compute_processes": 0,
     }
+    if model.links:
+        readings |= {"links_up": model.links, "link_errors": 0}
     if model.hbm_sites:
         readings["memory_temperature_c"] = _IDLE_C + 4
     if not model.consumer:

@@ -13,17 +13,20 @@ from ecoaccel.record.base import Value
 from ecoaccel.record.reading import TELEMETRY, Scalar
 
 Ratio = Annotated[float, Meta(ge=0.01, le=2)]
-Fault = Literal["miscompute", "bad_memory", "ecc_error", "overheat", "crash", "hang", "lost", "no_driver"]
+Fault = Literal[
+    "miscompute", "bad_memory", "ecc_error", "overheat", "runaway_heat", "crash", "hang", "lost", "no_driver"
+]
 
 
 class CardSpec(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`clock` and `compute` are shares of a healthy card's. `readings` replace healthy telemetry."""
+    """`clock`, `compute` and `memory_speed` are shares of a healthy card's. `readings` replace healthy telemetry."""
 
     model: str
     count: Annotated[int, Meta(ge=1, le=256)] = 1
     serial: str | None = None
     clock: Ratio = 1
     compute: Ratio = 1
+    memory_speed: Ratio = 1
     faults: tuple[Fault, ...] = ()
     readings: dict[str, Scalar] = {}
 

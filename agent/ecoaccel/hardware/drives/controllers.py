@@ -35,6 +35,7 @@ def blind_spots(functions: Sequence[PciFunction]) -> Iterator[BlindSpot]:
             yield BlindSpot("withheld_drive", printable(f"{path.name} ({attribute(path / 'model')})"))
     modules = [device.sys_name for device in udev_devices("nd") if device.sys_name.startswith("nmem")]
     disks = [device.sys_name for device in udev_devices("block") if device.sys_name.startswith("pmem")]
+    modules += [d.sys_name for d in udev_devices("cxl") if number(Path(d.sys_path) / "pmem/size", 16)]
     if modules or disks:
         yield BlindSpot("persistent_memory", ", ".join(sorted(modules or disks)))
 

@@ -55,6 +55,8 @@ def smart_readings(report: Report | Reading) -> dict[str, Reading]:
         for name, (unit, value) in found.items()
         if isinstance(value, int) and 0 <= value < 2**32 - 1 and (value or name != "temperature_c")
     }
+    if form := identifier(str(_at(report, "form_factor", "name") or "")):
+        readings["form_factor"] = Reading(form, "text", _SOURCE)
     return {"healthy": absent("the drive gives no health status")} | readings
 
 

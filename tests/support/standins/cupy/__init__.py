@@ -31,8 +31,8 @@ class Array:
     def __getitem__(self, index):
         return Array(self.data[index])
 
-    def get(self):
-        return self.data.copy()
+    def get(self, out=None):
+        return self.data.copy() if out is None else np.copyto(out, self.data)
 
     def set(self, host):
         assert (host.dtype, host.shape) == (self.data.dtype, self.data.shape)
@@ -76,7 +76,7 @@ class RawModule:
         def launch(grid, block, arguments):
             assert all(isinstance(argument, Array | np.uint64) for argument in arguments)
             words = [a.data.ctypes.data if isinstance(a, Array) else int(a) for a in arguments]
-            self._library.launch(getattr(self._library, name), grid[0], block[0], (ctypes.c_uint64 * 6)(*words))
+            self._library.launch(getattr(self._library, name), grid[0], block[0], (ctypes.c_uint64 * 8)(*words))
 
         return launch
 
@@ -122,5 +122,6 @@ cuda = SimpleNamespace(
     Event=Event,
     get_elapsed_time=lambda start, end: (end.time - start.time) * 1000,
     set_allocator=lambda allocator: None,
-    runtime=SimpleNamespace(CUDARuntimeError=CUDARuntimeError),
+    alloc_pinned_memory=bytearray,
+    runtime=SimpleNamespace(CUDARuntimeError=CUDARuntimeError, is_hip=False),
 )

@@ -5,7 +5,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ecoaccel.hardware.monitor import Sample
-from ecoaccel.hardware.nvidia.nvml import CORRUPTED_INFOROM, NvmlCard
+from ecoaccel.hardware.vendors.nvidia.links import link_readings
+from ecoaccel.hardware.vendors.nvidia.nvml import CORRUPTED_INFOROM, NvmlCard
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.reading import Reading, absent, measured
 from ecoaccel.record.text import identifier
@@ -54,7 +55,7 @@ class NvidiaMonitor:
         )
 
     def telemetry(self) -> dict[str, Reading]:
-        return self._sensors() | self._settings() | self._wear()
+        return self._sensors() | self._settings() | self._wear() | link_readings(self._card)
 
     def sample(self) -> Sample:
         sensors = {name: reading.number for name, reading in self._fast_sensors().items()}
@@ -101,6 +102,7 @@ class NvidiaMonitor:
             # Cards with no sensor on their memory answer 0.
             "memory_temperature_c": absent("the memory has no sensor") if memory.value == 0 else memory,
             "memory_clock_mhz": card.read("memory_clock_mhz", lambda: card.get("ClockInfo", _MEMORY_CLOCK)),
+            "energy_j": card.read("energy_j", lambda: card.get("TotalEnergyConsumption"), divisor=1000),
             "voltage_mv": absent("NVML has no core voltage"),
             "throttle_reasons": reasons,
         }
@@ -118,7 +120,6 @@ class NvidiaMonitor:
             "slowdown_temperature_c": lambda: get("TemperatureThreshold", _SLOWDOWN),
             "shutdown_temperature_c": lambda: get("TemperatureThreshold", _SHUTDOWN),
             "max_clock_mhz": lambda: get("MaxClockInfo", _SM_CLOCK),
-            "pcie_max_generation": lambda: get("MaxPcieLinkGeneration"),
             "pcie_max_width": lambda: get("MaxPcieLinkWidth"),
             "mig_enabled": lambda: get("MigMode")[0],
             "ecc_enabled": lambda: get("EccMode")[0],
@@ -129,6 +130,10 @@ class NvidiaMonitor:
                 "memory_total_bytes",
                 lambda: get("MemoryInfo", card.api.nvmlMemory_v2).total,
                 lambda: get("MemoryInfo").total,
+            ),
+            # The older call gives the lower of the card's and the slot's.
+            "pcie_max_generation": card.read(
+                "pcie_max_generation", lambda: get("GpuMaxPcieLinkGeneration"), lambda: get("MaxPcieLinkGeneration")
             ),
             "power_limit_w": card.read("power_limit_w", lambda: get("EnforcedPowerLimit"), divisor=1000),
             "default_power_limit_w": card.read(

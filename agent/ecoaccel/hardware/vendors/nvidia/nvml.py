@@ -55,9 +55,9 @@ class NvmlCard:
             raise self.api.NVMLError(self.api.NVML_ERROR_FUNCTION_NOT_FOUND)
         return function(self.handle, *arguments)
 
-    def field(self, field_id: int) -> Any:
+    def field(self, field_id: int, scope: int = 0) -> Any:
         """The call succeeds even when the field does not, and would then read as zero."""
-        (entry,) = self.get("FieldValues", [field_id])
+        (entry,) = self.get("FieldValues", [(field_id, scope)])
         if entry.nvmlReturn != self.api.NVML_SUCCESS:
             raise self.api.NVMLError(entry.nvmlReturn)
         if entry.valueType >= len(_FIELD_MEMBERS):

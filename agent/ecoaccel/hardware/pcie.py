@@ -1,0 +1,88 @@
+"""A card's PCIe link, its slot and its place in the tree, whoever made it."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ecoaccel.hardware.pci import AMD, INTEL, PciFunction
+from ecoaccel.hardware.sysfs import attribute, count_of, number, sysfs_reading
+from ecoaccel.record.reading import Reading, absent, measured, total
+
+_GENERATIONS = {2.5: 1, 5: 2, 8: 3, 16: 4, 32: 5, 64: 6}
+
+
+def edge_of(card: PciFunction) -> Path:
+    """The device at the card's edge connector. AMD's and Intel's sit behind a switch of their own."""
+    switch = card.path.parent.parent
+    has_own_switch = all(number(port / "vendor", 16) == card.vendor for port in (card.path.parent, switch))
+    is_below_a_port = (switch.parent / "vendor").exists()
+    return switch if card.vendor in (AMD, INTEL) and has_own_switch and is_below_a_port else card.path
+
+
+def generation(name: str, path: Path) -> Reading:
+    """A link that has not trained, or is virtual, says "Unknown"."""
+    speed = re.match(r"\d+(\.\d+)?", attribute(path) or "")
+    known = _GENERATIONS.get(float(speed[0])) if speed else None
+    return measured(name, known, "sysfs") if known else absent("the link gives no speed")
+
+
+def lanes(name: str, path: Path) -> Reading:
+    count = number(path)
+    return measured(name, count, "sysfs") if count and count <= 32 else absent("the link gives no width")
+
+
+def link_now(edge: Path) -> dict[str, Reading]:
+    return {
+        "pcie_generation": generation("pcie_generation", edge / "current_link_speed"),
+        "pcie_width": lanes("pcie_width", edge / "current_link_width"),
+    }
+
+
+def link_errors(card: PciFunction) -> dict[str, Reading]:
+    """Since boot, at both ends of the link."""
+    edge = edge_of(card)
+
+    def errors(name: str, **totals: str) -> Reading:
+        files = ((end / f"aer_dev_{kind}", key) for end in (edge, edge.parent) for kind, key in totals.items())
+        return total(name, [sysfs_reading(name, path, parse=count_of(key)) for path, key in files])
+
+    return {
+        "pcie_errors_correctable": errors("pcie_errors_correctable", correctable="TOTAL_ERR_COR"),
+        "pcie_errors_uncorrectable": errors(
+            "pcie_errors_uncorrectable", fatal="TOTAL_ERR_FATAL", nonfatal="TOTAL_ERR_NONFATAL"
+        ),
+    }
+
+
+def bus_readings(card: PciFunction, others: Sequence[PciFunction]) -> dict[str, Reading]:
+    edge, node = edge_of(card), number(card.path / "numa_node")
+    return (
+        link_now(edge)
+        | link_errors(card)
+        | {
+            "pcie_max_generation": generation("pcie_max_generation", edge / "max_link_speed"),
+            "pcie_max_width": lanes("pcie_max_width", edge / "max_link_width"),
+            "pcie_slot_generation": generation("pcie_slot_generation", edge.parent / "max_link_speed"),
+            "pcie_slot_width": lanes("pcie_slot_width", edge.parent / "max_link_width"),
+            "numa_node": absent("the firmware gives none")
+            if node is None or node < 0
+            else measured("numa_node", node, "sysfs"),
+            "storage_path": _storage_path(card, [other for other in others if other.can_feed_a_card]),
+        }
+    )
+
+
+def _storage_path(card: PciFunction, sources: Sequence[PciFunction]) -> Reading:
+    """GPUDirect Storage is at its best where a transfer need not climb to the CPU."""
+    if not sources:
+        return absent("the server has no NVMe drive or RDMA adapter")
+    # A root port and the switch's upstream port below it.
+    shared_ports = [
+        {port for port in card.path.parents if (port / "vendor").exists()} & {*s.path.parents} for s in sources
+    ]
+    if any(len(ports) >= 2 for ports in shared_ports):
+        return measured("storage_path", "same_switch", "sysfs")
+    nodes = {number(source.path / "numa_node") for source in sources}
+    return measured(
+        "storage_path", "same_socket" if number(card.path / "numa_node") in nodes else "other_socket", "sysfs"
+    )

@@ -1,0 +1,83 @@
+"""An AMD card's identity, wear and sensors. Nothing here changes the card."""
+
+import functools
+import re
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from ecoaccel.hardware.hwmon import HwmonMonitor
+from ecoaccel.hardware.sysfs import attribute, count_of, sysfs_reading
+from ecoaccel.hardware.vendors.amd.smi import smi_readings
+from ecoaccel.record.accelerator import Accelerator
+from ecoaccel.record.reading import Reading, total
+from ecoaccel.record.text import identifier
+
+_ECC_BLOCKS = ("umc", "gfx", "sdma", "mmhub")
+
+
+class AmdMonitor(HwmonMonitor):
+    def identify(self, card: Accelerator) -> Accelerator:
+        def text(name: str) -> str | None:
+            return identifier(attribute(self.path / name))
+
+        vbios, chip = text("vbios_version"), text("unique_id")
+        return replace(
+            card,
+            model=card.model if card.catalogue else text("product_name") or card.model,
+            serial=text("serial_number"),
+            uuid=chip.zfill(16) if chip else None,
+            part_number=text("product_number"),
+            firmware={"vbios": vbios} if vbios else {},
+        )
+
+    def telemetry(self) -> dict[str, Reading]:
+        files = {
+            "memory_total_bytes": self._file("memory_total_bytes", "mem_info_vram_total"),
+            "pcie_replays": self._file("pcie_replays", "pcie_replay_count"),
+            "max_clock_mhz": self._file("max_clock_mhz", "pp_dpm_sclk", lambda text: max(_clocks(text, ""))),
+            "compute_partition": self._file("compute_partition", "current_compute_partition", str),
+            "memory_partition": self._file("memory_partition", "current_memory_partition", str),
+        }
+        from_library = {name: r for name, r in self._smi.items() if name not in files or files[name].value is None}
+        return super().telemetry() | files | from_library | self._wear()
+
+    def fast_sensors(self) -> dict[str, Reading]:
+        sensors = super().fast_sensors()
+        if sensors["clock_mhz"].value is None:
+            sensors["clock_mhz"] = self._file("clock_mhz", "pp_dpm_sclk", lambda text: _clocks(text, r" \*")[0])
+        return sensors
+
+    @functools.cached_property
+    def _smi(self) -> dict[str, Reading]:
+        """Read once, before an engine starts: its threads would not survive the fork."""
+        return smi_readings(self.path.name)
+
+    def _wear(self) -> dict[str, Reading]:
+        def errors(name: str, kinds: tuple[str, ...], blocks: tuple[str, ...] = _ECC_BLOCKS) -> Reading:
+            return total(name, [self._file(name, f"ras/{b}_err_count", count_of(k)) for b in blocks for k in kinds])
+
+        def pages(name: str, summary: Callable[[list[str]], int]) -> Reading:
+            return self._file(name, "ras/gpu_vram_bad_pages", lambda text: summary(_page_states(text)))
+
+        # The file xgmi_error is left alone, as reading it clears it.
+        return {
+            "ecc_correctable_volatile": errors("ecc_correctable_volatile", ("ce",)),
+            "ecc_uncorrectable_volatile": errors("ecc_uncorrectable_volatile", ("ue",)),
+            "link_errors": errors("link_errors", ("ce", "ue"), ("xgmi_wafl",)),
+            "retired_pages": pages("retired_pages", len),
+            "retired_pages_uncorrectable": pages("retired_pages_uncorrectable", len),
+            "retirement_pending": pages("retirement_pending", lambda states: any(state != "R" for state in states)),
+        }
+
+    def _file(self, name: str, file: str, parse: Callable[[str], int | str] = int) -> Reading:
+        return sysfs_reading(name, self.path / file, parse=parse)
+
+
+def _clocks(text: str, mark: str) -> list[int]:
+    return [int(mhz) for mhz in re.findall(rf"(\d+)Mhz{mark}", text, re.IGNORECASE)]
+
+
+def _page_states(text: str) -> list[str]:
+    """Each line is an address, a size, and R for reserved, P for pending or F for could not be reserved."""
+    return [line.split(":")[2].strip() for line in text.splitlines()]

@@ -1,0 +1,47 @@
+"""What is around the cards: switches, adapters, memory, and the drives that would feed them."""
+
+from typing import Literal
+
+from ecoaccel.record.base import Value
+from ecoaccel.record.reading import Reading
+
+PeerRates = tuple[tuple[float | None, ...], ...]
+
+
+class Part(Value, frozen=True, kw_only=True):
+    """Listed for the buyer. It changes no verdict."""
+
+    kind: Literal["nvswitch", "rdma_port", "cxl", "dimm"]
+    name: str
+    model: str | None = None
+    readings: dict[str, Reading] = {}
+
+
+class Peers(Value, frozen=True, kw_only=True):
+    """GB/s from each row's card to each column's: null with no direct path, and 0 for a copy that was wrong."""
+
+    addresses: tuple[str, ...] = ()
+    gb_per_s: PeerRates = ()
+    reason: str | None = None
+
+
+class DriveRead(Value, frozen=True, kw_only=True):
+    """In GB/s, before any erase. A drive answers for a blank block without reading its medium."""
+
+    drive: str
+    alone: float | None = None
+    together: float | None = None
+    blank_share: float = 0
+    reason: str | None = None
+
+
+class Feed(Value, frozen=True, kw_only=True):
+    """Whether the drives could keep the cards busy, in GB/s. It changes no grade."""
+
+    reads: tuple[DriveRead, ...]
+    needed: float
+    drives: float | None = None
+    host_links: float | None = None
+    bottleneck: Literal["drives", "shared_path", "host_links"] | None = None
+    starved_share: float | None = None
+    is_reliable: bool = False

@@ -1,0 +1,56 @@
+"""Finds the OpenCL device that is a given card, and no other."""
+
+import contextlib
+import ctypes
+import os
+from typing import Any
+
+from ecoaccel.stress.engine import EngineError
+
+_PCI_BUS_INFO_KHR = 0x410F
+
+
+def import_opencl() -> Any:
+    # No runtime may keep compiled kernels on a disk.
+    os.environ.update(PYOPENCL_NO_CACHE="1", MESA_SHADER_CACHE_DISABLE="true", NEO_CACHE_PERSISTENT="0")
+    os.environ.update(AMD_COMGR_CACHE="0", CUDA_CACHE_DISABLE="1")
+    # Mesa offers no card unless asked to, and Intel's runtime would split one into its tiles.
+    os.environ.update(RUSTICL_ENABLE="radeonsi,iris", ZE_FLAT_DEVICE_HIERARCHY="COMPOSITE")
+    try:
+        import pyopencl
+    except ImportError as error:
+        raise EngineError(f"PyOpenCL is missing ({error}); install EcoAccel with its `amd` or `intel` extra") from None
+    return pyopencl
+
+
+def gpu_at(pci_address: str) -> Any:
+    """The maker's own runtime comes before Mesa's."""
+    cl = import_opencl()
+    platforms = []
+    with contextlib.suppress(cl.Error):
+        platforms = sorted(cl.get_platforms(), key=lambda platform: "Mesa" in platform.vendor)
+    for platform in platforms:
+        with contextlib.suppress(cl.Error):
+            gpus = [device for device in platform.get_devices() if device.type & cl.device_type.GPU]
+            found = [gpu for gpu in gpus if (place := _place_of(cl, gpu)) and pci_address.endswith(place)]
+            if len(found) == 1 and found[0].host_unified_memory:
+                raise EngineError("the device shares the host's memory, so it is no card")
+            if len(found) == 1:
+                return found[0]
+    raise EngineError("no OpenCL runtime offers this card as one GPU; install its maker's")
+
+
+def _place_of(cl: Any, device: Any) -> str | None:
+    """The PCI address, or as much of its end as the runtime gives."""
+    if "cl_khr_pci_bus_info" in device.extensions:
+        # PyOpenCL does not know this query, so it goes to the loader that PyOpenCL is linked with.
+        query = ctypes.CDLL(cl._cl.__file__).clGetDeviceInfo
+        place = (ctypes.c_uint32 * 4)()
+        size = ctypes.c_size_t(ctypes.sizeof(place))
+        if query(ctypes.c_void_p(device.int_ptr), _PCI_BUS_INFO_KHR, size, place, None) == 0:
+            return "{:04x}:{:02x}:{:02x}.{:x}".format(*place)
+    if "cl_amd_device_attribute_query" in device.extensions:
+        # These are signed bytes, and there is no domain.
+        topology = device.topology_amd
+        return f":{topology.bus & 0xFF:02x}:{topology.device & 0xFF:02x}.{topology.function:x}"
+    return None

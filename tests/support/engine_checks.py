@@ -1,0 +1,114 @@
+"""What every engine must do. A test class mixes this in, and says how to open its engine."""
+
+import numpy as np
+import pytest
+
+from ecoaccel.hardware.monitor import Sample
+from ecoaccel.process.workers import Ended, Task, Workers
+from ecoaccel.sanitize.gpu_memory import overwrite_memory
+from ecoaccel.stress.bandwidth import measure_bandwidth
+from ecoaccel.stress.engine import SCATTER, Pattern
+from ecoaccel.stress.gemm import GemmTest
+
+
+def in_worker(work):
+    """Vendor runtimes do not survive a fork, so the test's own process never starts one."""
+    with Workers([Task(lambda send: send(work()), 300)]) as workers:
+        *results, ended = (message for _, message in workers.messages())
+    assert ended == Ended("finished")
+    return results[0]
+
+
+def flip(engine, buffer, word, bit=0):
+    engine.upload(buffer, word, engine.download(buffer, word, 1) ^ np.uint64(1 << bit))
+
+
+def after(engine, method, action):
+    """Has `action` see the arguments of each call of the engine's method, once it is made."""
+    original = getattr(engine, method)
+
+    def wrapped(*arguments, **options):
+        original(*arguments, **options)
+        action(*arguments)
+
+    setattr(engine, method, wrapped)
+
+
+def planted_memory_error(engine, in_pattern, from_byte=0, retention_s=None):
+    planted = []
+
+    def plant(buffer, pattern, first_address):
+        if pattern.name == in_pattern and (first_address + buffer.size) * 8 > from_byte and not planted:
+            planted.append(first_address)
+            flip(engine, buffer, buffer.size - 3, 40)
+
+    after(engine, "fill", plant)
+    return overwrite_memory(engine, 1, lambda _: None, retention_s)
+
+
+class NoSensors:
+    def sample(self):
+        return Sample()
+
+
+class EngineChecks:
+    def open_engine(self):
+        raise NotImplementedError
+
+    def run(self, work):
+        return in_worker(lambda: work(self.open_engine()))
+
+    def test_patterns_are_those_that_the_host_computes(self):
+        patterns = [Pattern("plain", SCATTER, 77), Pattern("stirred", SCATTER, 5, 0xD6E8FEB86659FD93)]
+        beyond_32_bits, count = 1 << 33, 4096
+
+        def work(engine):
+            buffer, found = engine.allocate(count), []
+            for pattern, descending in zip(patterns, (False, True), strict=True):
+                engine.fill(buffer, pattern, beyond_32_bits)
+                found.append(engine.download(buffer, 0, count))
+                engine.invert(buffer, pattern, beyond_32_bits, descending)
+                found.append(~engine.download(buffer, 0, count))
+            return found, engine.take_tally()
+
+        found, tally = self.run(work)
+        assert np.array_equal(found, [pattern.words(beyond_32_bits, count) for pattern in patterns for _ in range(2)])
+        assert tally == (2 * count, 0)
+
+    def test_a_sound_device_shows_no_error(self):
+        def work(engine):
+            gemm = GemmTest(engine, 1).run(0.1, lambda _: None)
+            return gemm, measure_bandwidth(engine, NoSensors()), overwrite_memory(engine, 1, lambda _: None, 0.1)
+
+        gemm, bandwidth, memory = self.run(work)
+        assert (gemm.known_answer_wrong, gemm.spot_check_wrong, gemm.repeat_wrong) == (0, 0, 0)
+        assert gemm.repeat_words == gemm.products * gemm.size**2 // 4 > 0
+        assert (bandwidth.wrong_in_memory, bandwidth.wrong_in_transfer, memory.wrong_words) == (0, 0, 0)
+        assert memory.bytes_verified > 0.9 * memory.bytes_total
+
+    @pytest.mark.parametrize("pattern", ["complement", "moving inversions", "random", "retention", "zeros"])
+    def test_a_planted_bit_flip_is_found(self, pattern):
+        assert self.run(lambda engine: planted_memory_error(engine, pattern, retention_s=0.01)).wrong_words == 1
+
+    @pytest.mark.parametrize(("nth", "expected"), [(1, (1, 0)), (5, (0, 1))])
+    def test_a_planted_wrong_product_is_found(self, nth, expected):
+        def work(engine):
+            products = []
+
+            def plant(left, right, product, size):
+                products.append(size)
+                if len(products) == nth:
+                    flip(engine, product, 999, 14)
+
+            after(engine, "multiply", plant)
+            return GemmTest(engine, 1).run(0.1, lambda _: None)
+
+        gemm = self.run(work)
+        assert (gemm.known_answer_wrong, gemm.repeat_wrong) == expected
+
+    def test_a_bit_that_changes_on_the_bus_is_found(self):
+        def work(engine):
+            after(engine, "download_into", lambda _, words: words.put(5, words[5] ^ np.uint64(1)))
+            return measure_bandwidth(engine, NoSensors())
+
+        assert self.run(work).wrong_in_transfer == 1
