@@ -1,10 +1,13 @@
 """Reading the files that users bring, and writing the ones they must not lose."""
 
 import codecs
+import contextlib
 import os
 import re
 import secrets
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from ecoaccel.errors import InputError
 
@@ -57,6 +60,23 @@ def _encoding_of(data: bytes) -> str:
     if max(even, odd) > len(head) * 0.4 and min(even, odd) == 0:
         return "utf-16-le" if odd else "utf-16-be"
     return "utf-8"
+
+
+@contextlib.contextmanager
+def new_file(path: Path, mode: int = 0o644) -> Iterator[IO[bytes]]:
+    """Overwrites nothing, and leaves nothing if the block fails."""
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(descriptor)
+        except BaseException:
+            path.unlink()
+            raise
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def write_durably(path: Path, data: bytes, mode: int = 0o644) -> None:

@@ -22,7 +22,7 @@ from ecoaccel.certificate.judgement import judge
 from ecoaccel.certificate.keys import Role, Signer, Subject, fingerprint
 from ecoaccel.certificate.pdf.document import render
 from ecoaccel.certificate.pdf.sealing import seal_pdf
-from ecoaccel.certificate.receipt import Receipt, sign_receipt
+from ecoaccel.certificate.receipt import Receipt, countersign
 from ecoaccel.certificate.trust import Trust
 from ecoaccel.certificate.verification import open_certificate
 from ecoaccel.errors import InputError, VerificationError
@@ -146,7 +146,7 @@ def test_a_receipt_sets_the_time_and_must_be_the_collectors_own(certificate, aut
         return objections(
             certificate,
             authority,
-            receipt=sign_receipt(receipt, issuer.new_signer(Subject(role), now(), YEAR)),
+            receipt=countersign(receipt, issuer.new_signer(Subject(role), now(), YEAR)),
         )
 
     assert with_receipt() == ""

@@ -45,14 +45,11 @@ def test_an_upload_leaves_a_receipt_that_verify_uses(collector, quick_job, tmp_p
         "verify", *tmp_path.glob("out/*.pdf"), "--trust", collector.data / "ca.pem", "--allow-unmeasured"
     )
     assert (checked.returncode, "collector's receipt" in checked.stdout) == (0, True)
-    assert (
-        ecoaccel("collector", "export", "--data", collector.data, "--lot", "L9", "--out", tmp_path / "copy").returncode
-        == 0
-    )
-    kept, exported = (
-        {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()} for name in ("out", "copy")
-    )
-    assert kept == exported
+    kept = sorted(path.read_bytes() for path in (tmp_path / "out").iterdir())
+    assert [sorted(stored) for stored in collector.stored()] == [kept]
+    exported = ecoaccel("collector", "export", "--data", collector.data, "--lot", "L9", "--out", tmp_path / "lot.json")
+    lot = json.loads((tmp_path / "lot.json").read_text())
+    assert (exported.returncode, lot["avoided_kg"], lot["devices"][0]["standing"]) == (0, 0, "simulated")
 
 
 def test_no_destination_taking_it_outranks_the_verdict(collector, quick_job, tmp_path):

@@ -1,7 +1,6 @@
 import dataclasses
 import socket
 import threading
-from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
@@ -15,7 +14,7 @@ from ecoaccel.delivery.client import CollectorClient
 from ecoaccel.delivery.connection import CollectorAddress, Connection
 from ecoaccel.delivery.protocol import ENROLMENTS, EnrolmentRequest
 from ecoaccel.errors import DeliveryError
-from tests.support.collector import running_collector
+from tests.support.collector import make_token, running_collector
 from tests.support.records import certify
 
 
@@ -48,7 +47,7 @@ def test_what_the_collector_refuses(shared, healthy_record):
         (other, "self-signed"),
         (dataclasses.replace(good, envelope=good.envelope, pdf=good.pdf + b"\n"), "added to the PDF"),
         (dataclasses.replace(good, envelope=other.envelope, pdf=good.pdf), "does not carry this envelope"),
-        (dataclasses.replace(good, envelope=good.envelope, pdf=good.envelope), "does not carry this envelope"),
+        (dataclasses.replace(good, envelope=good.envelope, pdf=good.envelope), "is an envelope"),
     ]:
         with pytest.raises(DeliveryError, match=f"422.*{message}"):
             client.upload(certificate)
@@ -78,7 +77,7 @@ def test_a_job_with_no_lot_takes_the_tokens(collector, healthy_record):
 def test_a_collector_that_comes_up_late_gets_the_certificate(tmp_path, site, healthy_record):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
-    token = open_site(tmp_path / "data", site).store.new_token("L1", timedelta(1))
+    token = make_token(open_site(tmp_path / "data", site))
     address = CollectorAddress(f"https://127.0.0.1:{port}", fingerprint(load_authority(site).chain[0]), token)
     handover = Handover(healthy_record, collector=CollectorClient(address, attempts=1))
     handover.deliver()

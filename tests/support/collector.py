@@ -1,12 +1,30 @@
 import contextlib
+import functools
 import subprocess
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-from ecoaccel.collector.store import Store
+import sqlalchemy as sql
+
+from ecoaccel.collector import lots, views
+from ecoaccel.collector.site import open_site
+from ecoaccel.collector.tables import certificates
 from ecoaccel.delivery.connection import CollectorAddress
 from tests.support.cli import ECOACCEL
+
+
+def make_token(site, lot="L1", days=1, job=None):
+    with site.database.writing() as connection:
+        lots.update_lot(connection, lot_id := lots.ensure_lot(connection, lot), job)
+        return lots.new_token(connection, lot_id, timedelta(days))
+
+
+def stored_in(site):
+    """The envelope, PDF and receipt of each certificate, oldest first."""
+    with site.database.reading() as connection:
+        numbers = connection.scalars(sql.select(certificates.c.id).order_by(certificates.c.id)).all()
+        return [views.files_of(connection, number) for number in numbers]
 
 
 @dataclass
@@ -15,27 +33,33 @@ class Collector:
     url: str
     fingerprint: str
     process: subprocess.Popen
+    database: str | None = None
 
     @property
     def port(self):
         return int(self.url.rpartition(":")[2])
 
-    def token(self, lot="L1", days=1, job=None):
-        return Store(self.data).new_token(lot, timedelta(days), job)
+    @functools.cached_property
+    def site(self):
+        return open_site(self.data, url=self.database)
+
+    def token(self, **options):
+        return make_token(self.site, **options)
 
     def address(self, **token):
         return CollectorAddress(self.url, self.fingerprint, self.token(**token))
 
     def stored(self):
-        return Store(self.data).stored()
+        return stored_in(self.site)
 
 
 @contextlib.contextmanager
-def running_collector(data, *options, port=0, wrapper=()):
+def running_collector(data, *options, port=0, wrapper=(), database=None, stderr=None):
     command = [*wrapper, *ECOACCEL, "collector", "serve", "--data", data, "--port", str(port), *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    command += ["--database", database] if database else []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True) as process:
         try:
             url, fingerprint = (process.stdout.readline().split()[-1] for _ in range(2))
-            yield Collector(data, url, fingerprint, process)
+            yield Collector(data, url, fingerprint, process, database)
         finally:
             process.terminate()

@@ -6,7 +6,7 @@ import pytest
 
 from ecoaccel.collector.site import open_site
 from tests.support.cli import ECOACCEL, ecoaccel, run
-from tests.support.collector import running_collector
+from tests.support.collector import make_token, running_collector
 from tests.support.disks import is_zero, used_disk
 from tests.support.guest import COLLECTOR_IN_GUEST, SERIAL, SLIM_IMAGE, digest, files_on, partition
 from tests.system.test_boot import verified_record
@@ -116,7 +116,7 @@ def test_the_iso_boots_and_nothing_is_lost_to_a_missing_locked_or_full_stick(gue
 def test_a_late_collector_gets_the_certificate_from_a_server_whose_clock_is_ten_years_ahead(guest, site, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
-    token = open_site(tmp_path / "collector", site).store.new_token("L1", timedelta(1))
+    token = make_token(open_site(tmp_path / "collector", site))
     job = f'lot = "L1"\ncollector = "https://{COLLECTOR_IN_GUEST}:8443"\ntoken = "{token}"\nfinish = "poweroff"\n'
     guest.add_stick(SLIM_IMAGE, "ecoaccel.address=10.0.2.50/24", job, site)
     guest.add_uefi()

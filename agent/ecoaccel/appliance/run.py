@@ -12,9 +12,9 @@ from ecoaccel.appliance.briefing import Briefing, Fetch, gather, read_job_stick
 from ecoaccel.appliance.courier import Courier
 from ecoaccel.appliance.system import shut_down
 from ecoaccel.audit.clock import Clock
-from ecoaccel.audit.drives import surveyed
 from ecoaccel.audit.events import Progress
 from ecoaccel.audit.handover import Handover
+from ecoaccel.audit.heartbeat import Heartbeat
 from ecoaccel.audit.live import live_server
 from ecoaccel.audit.pipeline import run_audit
 from ecoaccel.certificate.issue import load_pdf_libraries
@@ -83,7 +83,8 @@ class Run:
         self.screen.job = _job_line(job, erasure)
         self._reset(f"Working. {stick_note if self._stick else 'Leave the server on.'}")
         self._has_erased |= erasure.level is not None
-        record = run_audit(surveyed(server), job, self._watch, load_pdf_libraries, erasure, self.briefing.assets)
+        beat = Heartbeat(self.briefing.collector, server.host, self._watch)
+        record = run_audit(server, job, beat, load_pdf_libraries, erasure, self.briefing.assets, beat.pulse)
         self.handover = Handover(record, self.briefing.issuer, self.briefing.collector, self.briefing.clock)
         self.courier.take(self.handover, self.briefing.stick_lot)
         self.screen.status = "Signing and delivering..."

@@ -1,10 +1,10 @@
 """Holds what was found against the customer's list."""
 
-import re
 from collections.abc import Sequence
 
 from ecoaccel.job.assets import Asset
 from ecoaccel.record.record import Reconciliation, Record
+from ecoaccel.record.text import serial_key
 
 # Beyond this, a list that names no servers is plainly a whole lot's, and its other serials are not printed.
 _MOST_UNPLACED = 64
@@ -12,29 +12,26 @@ _MOST_UNPLACED = 64
 
 def reconcile(record: Record, assets: Sequence[Asset]) -> Reconciliation:
     host = record.host
-    own = {_key(serial) for serial in (host.serial, host.chassis_serial) if serial}
+    own = {serial_key(serial) for serial in (host.serial, host.chassis_serial) if serial}
     parts = [
         serial for serial in (*(c.serial for c in record.accelerators), *(d.serial for d in record.drives)) if serial
     ]
-    found = own | {_key(serial) for serial in (*parts, *(drive.serial for drive in record.excluded_drives)) if serial}
-    here = [asset for asset in assets if asset.server and _key(asset.server) in own]
+    found = own | {
+        serial_key(serial) for serial in (*parts, *(drive.serial for drive in record.excluded_drives)) if serial
+    }
+    here = [asset for asset in assets if asset.server and serial_key(asset.server) in own]
     unplaced = [asset for asset in assets if asset.server is None]
-    allowed = {_key(asset.serial) for asset in (*here, *unplaced)}
+    allowed = {serial_key(asset.serial) for asset in (*here, *unplaced)}
     # A list of servers alone says nothing of their parts, and one of parts alone nothing of the server.
     lists_parts = any(asset.server != asset.serial for asset in assets)
-    lists_servers = len(unplaced) < len(assets) or not allowed & set(map(_key, parts))
-    unexpected = [serial for serial in parts if lists_parts and _key(serial) not in allowed]
+    lists_servers = len(unplaced) < len(assets) or not allowed & set(map(serial_key, parts))
+    unexpected = [serial for serial in parts if lists_parts and serial_key(serial) not in allowed]
     if host.serial and lists_servers and not own & allowed:
         unexpected.insert(0, host.serial)
-    elsewhere = [asset.serial for asset in unplaced if _key(asset.serial) not in found]
+    elsewhere = [asset.serial for asset in unplaced if serial_key(asset.serial) not in found]
     return Reconciliation(
-        missing=tuple(asset.serial for asset in here if _key(asset.serial) not in found),
+        missing=tuple(asset.serial for asset in here if serial_key(asset.serial) not in found),
         unexpected=tuple(dict.fromkeys(unexpected)),
         not_here=tuple(elsewhere) if len(elsewhere) <= _MOST_UNPLACED else (),
         not_here_count=len(elsewhere),
     )
-
-
-def _key(serial: str) -> str:
-    """Labels and firmware differ in case and punctuation, and spreadsheets drop leading zeros."""
-    return re.sub(r"[\W_]", "", serial).casefold().lstrip("0")

@@ -38,6 +38,7 @@ def run_audit(
     meanwhile: Callable[[], object] = lambda: None,
     erasure: Erasure = _NO_ERASE,
     assets: Sequence[Asset] | None = None,
+    pulse: Callable[[], None] = lambda: None,
 ) -> Record:
     """`meanwhile` runs once the devices are at work: the place to load slow libraries."""
     started_at = now()
@@ -66,7 +67,7 @@ def run_audit(
         for card in (card for index, card in enumerate(cards) if index not in card_tasks):
             watch(_card_ended(card, job.policy))
         meanwhile()
-        for task, message in workers.messages():
+        for task, message in workers.messages(pulse):
             index = index_of_task[task]
             if isinstance(message, Progress):
                 watch(message)

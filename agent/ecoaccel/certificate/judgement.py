@@ -6,7 +6,7 @@ from datetime import datetime
 from cryptography.x509.oid import NameOID
 
 from ecoaccel.certificate.keys import fingerprint, named
-from ecoaccel.certificate.receipt import open_receipt
+from ecoaccel.certificate.receipt import Receipt, open_signed
 from ecoaccel.certificate.trust import Trust
 from ecoaccel.certificate.verification import Intact
 from ecoaccel.errors import InputError, VerificationError
@@ -28,9 +28,10 @@ def judge(certificate: Intact, trust: Trust, receipt: bytes | None, allow_unmeas
     at, receipted, authority = certificate.claimed_time, False, None
     if receipt is not None and trust.authorities:
         try:
-            opened = open_receipt(receipt, trust, "the file")
+            opened = open_signed(receipt, Receipt, trust, "the file")
             certificate.check_receipt(opened)
-            at, receipted = opened.received_at, True
+            if not opened.late:
+                at, receipted = opened.received_at, True
         except (InputError, VerificationError) as error:
             objections.append(f"the receipt does not verify: {str(error).rstrip('.')}")
     try:

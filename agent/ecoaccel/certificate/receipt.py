@@ -1,4 +1,6 @@
-"""A collector's signed word that it holds a certificate, and since when."""
+"""What a collector signs. Receipts and decisions are links of one hash chain, and a head names its last."""
+
+from typing import ClassVar, Literal, TypeVar
 
 import msgspec
 
@@ -11,26 +13,70 @@ from ecoaccel.record.base import Instant, Value
 
 RECEIPT_SUFFIX = ".receipt.json"
 
-_PAYLOAD_TYPE = "application/vnd.ecoaccel.receipt+json"
+Action = Literal["accepted", "rejected", "power_removed", "destroyed", "sampled", "recheck_passed", "recheck_failed"]
 
 
-class Receipt(Value, frozen=True, kw_only=True):
+class Signed(Value, frozen=True, kw_only=True):
+    """`previous` is the SHA-256 of the link before. A head and a manifest give that of the last link."""
+
+    kind: ClassVar[str]
+    received_at: Instant
+    sequence: int = 0
+    previous: str = ""
+
+
+class Receipt(Signed, frozen=True, kw_only=True):
+    """The collector holds these files. A `late` one came after its key had expired, so this does not date it."""
+
+    kind = "receipt"
     record_id: str
     record_sha256: str
     envelope_sha256: str
     pdf_sha256: str
-    received_at: Instant
+    late: bool = False
 
 
-def sign_receipt(receipt: Receipt, signer: Signer) -> bytes:
-    return seal(canonical(receipt), _PAYLOAD_TYPE, signer)
+class Decision(Signed, frozen=True, kw_only=True):
+    """A person's word on a certificate, or on one drive of it, countersigned."""
+
+    kind = "decision"
+    record_sha256: str
+    drive: str | None = None
+    action: Action
+    person: str
+    note: str = ""
 
 
-def open_receipt(data: bytes, trust: Trust, name: str) -> Receipt:
-    opened = open_envelope(data, _PAYLOAD_TYPE, name)
+class Head(Signed, frozen=True, kw_only=True):
+    kind = "head"
+
+
+class Manifest(Signed, frozen=True, kw_only=True):
+    """The SHA-256 of every other file in a bundle."""
+
+    kind = "manifest"
+    lot: str
+    files: dict[str, str]
+
+
+S = TypeVar("S", bound=Signed)
+
+
+def countersign(content: Signed, signer: Signer) -> bytes:
+    return seal(canonical(content), _payload_type(type(content)), signer)
+
+
+def open_signed(data: bytes, kind: type[S], trust: Trust | None, name: str) -> S:
+    """With no `trust`, only the signature is checked, and not whose it is."""
+    opened = open_envelope(data, _payload_type(kind), name)
     try:
-        receipt = msgspec.json.decode(opened.payload, type=Receipt)
+        content = msgspec.json.decode(opened.payload, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{name} holds no readable receipt: {error}.") from None
-    trust.check(opened.chain, Role.RECEIPT, receipt.received_at)
-    return receipt
+        raise InputError(f"{name} holds no readable {kind.kind}: {error}.") from None
+    if trust:
+        trust.check(opened.chain, Role.RECEIPT, content.received_at)
+    return content
+
+
+def _payload_type(kind: type[Signed]) -> str:
+    return f"application/vnd.ecoaccel.{kind.kind}+json"

@@ -11,7 +11,7 @@ import click
 from ecoaccel import __version__
 from ecoaccel.cli.appliance import appliance
 from ecoaccel.cli.audit import audit
-from ecoaccel.cli.collector import collector
+from ecoaccel.cli.collector_admin import collector
 from ecoaccel.cli.inventory import inventory
 from ecoaccel.cli.job import job
 from ecoaccel.cli.keygen import keygen

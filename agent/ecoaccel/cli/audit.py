@@ -57,6 +57,7 @@ def audit(
     from msgspec.structs import replace
 
     from ecoaccel.audit.drives import order_from, surveyed
+    from ecoaccel.audit.heartbeat import Heartbeat
     from ecoaccel.audit.pipeline import run_audit
     from ecoaccel.cli.erase_authority import confirm, erasure_for
     from ecoaccel.console.plan import plan_facts, plan_lines
@@ -84,7 +85,8 @@ def audit(
     if erasure.level and out:
         _make_sure_of(out)
     confirm(server, job, erasure, yes)
-    record = run_audit(server, job, ProgressLines(say), _load_signing_libraries, erasure, assets)
+    beat = Heartbeat(client, server.host, ProgressLines(say))
+    record = run_audit(server, job, beat, _load_signing_libraries, erasure, assets, beat.pulse)
 
     from ecoaccel.audit.handover import Handover
 

@@ -1,5 +1,4 @@
 from datetime import timedelta
-from importlib import resources
 from pathlib import Path
 
 import click
@@ -17,9 +16,11 @@ def job() -> None:
 @click.argument("file", type=PATH, default="job.toml")
 def new(file: Path) -> None:
     """Write a job with every key explained, to FILE (default job.toml)."""
+    from ecoaccel.job.job import job_template
+
     try:
         with file.open("xb") as output:
-            output.write((resources.files("ecoaccel.job") / "template.toml").read_bytes())
+            output.write(job_template().encode())
     except OSError as error:
         raise InputError(f"{file} cannot be made: {error.strerror}.") from None
     click.echo(f"Wrote {file}. As it stands, it erases nothing.")

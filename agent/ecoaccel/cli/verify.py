@@ -3,7 +3,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -12,6 +12,7 @@ from ecoaccel.errors import VerificationError
 
 if TYPE_CHECKING:
     from ecoaccel.certificate.judgement import Judgement
+    from ecoaccel.certificate.trust import Trust
     from ecoaccel.certificate.verification import Intact
 
 
@@ -30,11 +31,12 @@ def verify(
     allow_unmeasured: bool,
     as_json: bool,
 ) -> None:
-    """Check a certificate's PDF or envelope, offline.
+    """Check a certificate's PDF or envelope, or a lot's bundle, offline.
 
     Exits 0 if it is intact, trusted and measured, whatever its verdict; 1 if not; 2 if it is no certificate.
     """
     from ecoaccel.certificate.authority import read_certificates
+    from ecoaccel.certificate.bundle import is_bundle
     from ecoaccel.certificate.judgement import judge
     from ecoaccel.certificate.receipt import RECEIPT_SUFFIX
     from ecoaccel.certificate.trust import Trust, read_revoked
@@ -44,6 +46,8 @@ def verify(
     trust = Trust(
         read_certificates(trust_file) if trust_file else (), read_revoked(revoked) if revoked else frozenset()
     )
+    if is_bundle(file):
+        _verify_bundle(file, trust, allow_unmeasured, as_json)
     try:
         certificate = open_certificate(read_bytes(file, LARGEST_MIB), str(file))
     except VerificationError as error:
@@ -60,6 +64,30 @@ def verify(
     else:
         show(_lines(certificate, judgement))
     sys.exit(1 if judgement.objections else 0)
+
+
+def _verify_bundle(file: Path, trust: Trust, allow_unmeasured: bool, as_json: bool) -> NoReturn:
+    from ecoaccel.certificate.bundle import check_bundle
+    from ecoaccel.record.text import printable
+
+    result = check_bundle(file, trust, allow_unmeasured)
+    tallies = {
+        "evidence": dict(result.evidence),
+        "verdicts": dict(result.verdicts),
+        "decisions": dict(result.decisions),
+    }
+    if as_json:
+        show_json(tallies | {"lot": result.lot, "accepted": not result.problems, "problems": result.problems})
+    else:
+        lines = [
+            f"{name.capitalize()}: {', '.join(f'{n} {k}' for k, n in tally.items()) or 'none'}"
+            for name, tally in tallies.items()
+        ]
+        verdict = [f"NOT ACCEPTED: {problem}." for problem in result.problems] or [
+            "ACCEPTED: the bundle is whole and trusted."
+        ]
+        show(map(printable, [*lines, f"Lot: {result.lot}", *verdict]))
+    sys.exit(1 if result.problems else 0)
 
 
 def _facts(certificate: Intact | None, judgement: Judgement | None) -> dict[str, object]:

@@ -1,86 +1,144 @@
-"""What the collector does for agents: certifies their keys and takes their certificates."""
+"""Takes certificates in, from an agent or from a stick: verified first, and receipted only once committed."""
 
-import hashlib
-from datetime import timedelta
+import sqlalchemy as sql
 
-from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric import ec
-
-from ecoaccel.certificate.keys import RUN_KEY_LIFE, Role, Signer, Subject, chain_pem
-from ecoaccel.certificate.receipt import Receipt, sign_receipt
+from ecoaccel.certificate.keys import fingerprint
+from ecoaccel.certificate.receipt import Receipt
 from ecoaccel.certificate.trust import Trust
-from ecoaccel.certificate.verification import open_certificate
-from ecoaccel.collector.store import Store
-from ecoaccel.delivery.protocol import Assignment, Enrolment, EnrolmentRequest, JobRequest, Upload
+from ecoaccel.certificate.verification import Intact, open_certificate
+from ecoaccel.collector import ledger, tables
+from ecoaccel.collector.database import Connection, Row
+from ecoaccel.collector.indexing import index_record, server_name
+from ecoaccel.collector.ledger import sha256
+from ecoaccel.collector.lots import ensure_lot, ensure_server, flag, lot_name, seconds_now
+from ecoaccel.collector.refusal import Refused
+from ecoaccel.collector.site import Site
+from ecoaccel.collector.tables import attempts, certificates, files, servers
+from ecoaccel.delivery.protocol import Upload
 from ecoaccel.errors import InputError, VerificationError
 from ecoaccel.record.record import now
+from ecoaccel.record.text import printable
 
-SERVICE_KEY_LIFE = timedelta(days=3650)
+IS_REFUSED = attempts.c.outcome.not_in(("stored", "repeat"))
 
-
-class Refused(Exception):
-    def __init__(self, status: int, detail: str) -> None:
-        super().__init__(detail)
-        self.status = status
+_MOST_DEVICES = 2000
 
 
-class Intake:
-    def __init__(self, authority: Signer, store: Store) -> None:
-        self.authority, self.store = authority, store
-        self._receipt_signer = authority.new_signer(Subject(Role.RECEIPT), now(), SERVICE_KEY_LIFE)
-
-    def lot_for(self, token: str) -> str:
-        if (lot := self.store.lot_for(token)) is None:
-            raise Refused(401, "The job token is unknown or has expired.")
-        return lot
-
-    def assignment(self, token: str, request: JobRequest) -> Assignment:
-        lot = self.lot_for(token)
-        erased = request.server is not None and self.store.was_erased(lot, request.server)
-        certified = request.server is not None and self.store.was_certified(lot, request.server)
-        job, assets = self.store.job_for(token)
-        return Assignment(lot=lot, job=job, assets=assets, erased_before=erased, certified_before=certified, time=now())
-
-    def enrol(self, lot: str, request: EnrolmentRequest) -> Enrolment:
-        if request.lot not in (None, lot):
-            raise Refused(403, f"The token is for lot {lot}, and the job is for lot {request.lot}.")
-        subject = Subject(Role.AUDIT, lot=lot, server_serial=request.server_serial)
-        moment = now()
-        chain = self.authority.certify(_proven_key(request.csr), subject, moment, RUN_KEY_LIFE)
-        return Enrolment(chain=chain_pem(chain), lot=lot, time=moment)
-
-    def accept(self, lot: str, upload: Upload) -> bytes:
-        """Returns the receipt, and only once the certificate is committed."""
-        received_at = now()
-        try:
-            certificate = open_certificate(upload.pdf, "The PDF")
-            if certificate.pdf is None or certificate.envelope != upload.envelope:
-                raise VerificationError("the PDF does not carry this envelope")
-            certificate.check_signer(Trust(self.authority.chain), received_at)
-        except (InputError, VerificationError) as error:
-            raise Refused(422, f"The certificate does not verify: {str(error).rstrip('.')}.") from None
-        if certificate.record.job.lot != lot:
-            raise Refused(403, f"The token is for lot {lot}, and the certificate is not.")
-        receipt = Receipt(
-            record_id=certificate.record.id,
-            record_sha256=certificate.record_sha256,
-            envelope_sha256=hashlib.sha256(upload.envelope).hexdigest(),
-            pdf_sha256=hashlib.sha256(upload.pdf).hexdigest(),
-            received_at=received_at,
-        )
-        stored = self.store.keep(certificate, sign_receipt(receipt, self._receipt_signer))
-        if stored.pdf != upload.pdf:
-            raise Refused(409, "This record is already stored, in other files.")
-        return stored.receipt
-
-
-def _proven_key(pem: str) -> ec.EllipticCurvePublicKey:
+def accept_upload(site: Site, lot: Row, upload: Upload) -> bytes:
     try:
-        request = x509.load_pem_x509_csr(pem.encode())
-        key = request.public_key()
-        if isinstance(key, ec.EllipticCurvePublicKey) and key.curve.name == "secp256r1" and request.is_signature_valid:
-            return key
-    except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
-        pass
-    raise Refused(422, "`csr` must be a PEM certificate request, signed by its own P-256 key.")
+        certificate = _opened(upload.pdf, "the `pdf`")
+        if certificate.envelope != upload.envelope:
+            raise Refused(422, "The certificate does not verify: the PDF does not carry this envelope.")
+        if certificate.record.job.lot != lot.name:
+            raise Refused(403, f"The token is for lot {lot.name}, and the certificate is not.")
+        with site.database.writing() as connection:
+            # A repeat is answered even if its key has expired since.
+            if receipt := _receipt_for(connection, certificate):
+                _note_attempt(connection, lot.id, upload.pdf, "repeat")
+                return receipt
+            if objection := _objection(certificate, site.trust(connection), late=False):
+                raise Refused(422, f"The certificate does not verify: {objection}.")
+            return _keep(connection, site, certificate, lot.id, _standing(certificate, trusted=True), late=False)
+    except Refused as refusal:
+        with site.database.writing() as connection:
+            _note_attempt(connection, lot.id, upload.pdf, str(refusal))
+        raise
+
+
+def import_pdf(site: Site, data: bytes, name: str) -> str:
+    """Returns its standing, or "already stored". One that is intact and not trusted is kept, and marked."""
+    certificate = _opened(data, name)
+    with site.database.writing() as connection:
+        if _receipt_for(connection, certificate):
+            return "already stored"
+        trust = site.trust(connection)
+        is_current = not _objection(certificate, trust, late=False)
+        # A stick may come home after its keys have expired.
+        late = not is_current and not _objection(certificate, trust, late=True)
+        standing = _standing(certificate, is_current or late)
+        lot_id = ensure_lot(connection, lot_name(certificate.record.job.lot))
+        _keep(connection, site, certificate, lot_id, standing, late)
+    return standing
+
+
+def _opened(pdf: bytes, name: str) -> Intact:
+    try:
+        certificate = open_certificate(pdf, name)
+    except (InputError, VerificationError) as error:
+        raise Refused(422, f"The certificate does not verify: {str(error).rstrip('.')}.") from None
+    if certificate.pdf is None:
+        raise Refused(422, f"{name} is an envelope. Give its PDF, which carries it.")
+    record = certificate.record
+    if len(record.accelerators) + len(record.drives) + len(record.excluded_drives) > _MOST_DEVICES:
+        raise Refused(413, f"A certificate may hold at most {_MOST_DEVICES:,} devices.")
+    return certificate
+
+
+def _objection(certificate: Intact, trust: Trust, late: bool) -> str | None:
+    try:
+        certificate.check_signer(trust, min(certificate.claimed_time, now()) if late else now())
+    except VerificationError as error:
+        return str(error)
+    return None
+
+
+def _standing(certificate: Intact, trusted: bool) -> str:
+    if certificate.record.evidence != "measured":
+        return certificate.record.evidence
+    return "trusted" if trusted else "untrusted"
+
+
+def _receipt_for(connection: Connection, certificate: Intact) -> bytes | None:
+    number = connection.scalar(
+        sql.select(certificates.c.id).where(certificates.c.record_sha256 == certificate.record_sha256)
+    )
+    if number is None:
+        return None
+    if connection.scalar(sql.select(files.c.pdf).where(files.c.certificate_id == number)) != certificate.pdf:
+        raise Refused(409, "This record is already stored, in other files.")
+    is_its_receipt = tables.ledger.c.certificate_id == number, tables.ledger.c.action == ledger.RECEIPT
+    receipt: bytes | None = connection.scalar(sql.select(tables.ledger.c.signed).where(*is_its_receipt))
+    return receipt
+
+
+def _keep(connection: Connection, site: Site, certificate: Intact, lot_id: int, standing: str, late: bool) -> bytes:
+    record, pdf = certificate.record, certificate.pdf or b""
+    server_id = ensure_server(connection, lot_id, server_name(record))
+    erased = standing == "trusted" and record.erasure.level is not None
+    row = {
+        "lot_id": lot_id,
+        "server_id": server_id,
+        "record_sha256": certificate.record_sha256,
+        "standing": standing,
+        "issuer": fingerprint(certificate.chain[1]) if certificate.chain[2:] else None,
+        "verdict": record.verdict,
+        "data_verdict": record.data_verdict,
+        "erased": erased,
+        "is_latest": False,
+        "started_at": int(record.started_at.timestamp()),
+        "finished_at": int(record.finished_at.timestamp()),
+    }
+    number = connection.execute(certificates.insert().returning(certificates.c.id), row).scalar_one()
+    connection.execute(files.insert(), {"certificate_id": number, "envelope": certificate.envelope, "pdf": pdf})
+    index_record(connection, record, lot_id, server_id, number, counts=standing == "trusted")
+    done = {"working_at": None, "progress": None} | ({"bars_erase": True} if erased else {})
+    connection.execute(servers.update().where(servers.c.id == server_id), done)
+    if late:
+        flag(connection, lot_id, server_id, "late import", "Its key had expired, so its date is the signer's own word.")
+    _note_attempt(connection, lot_id, pdf, "stored")
+    receipt = Receipt(
+        record_id=printable(record.id),
+        record_sha256=certificate.record_sha256,
+        envelope_sha256=sha256(certificate.envelope),
+        pdf_sha256=sha256(pdf),
+        received_at=now(),
+        late=late,
+    )
+    return ledger.append(connection, site.signer, receipt, lot_id, number)
+
+
+def _note_attempt(connection: Connection, lot_id: int, pdf: bytes, outcome: str) -> None:
+    connection.execute(
+        attempts.insert(),
+        {"lot_id": lot_id, "pdf_sha256": sha256(pdf), "outcome": printable(outcome), "at": seconds_now()},
+    )

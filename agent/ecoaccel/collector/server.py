@@ -4,14 +4,13 @@ import ipaddress
 import signal
 import socket
 import sys
-from pathlib import Path
 
 import uvicorn
 from cryptography import x509
 
 from ecoaccel.certificate.keys import Role, Subject, chain_pem
-from ecoaccel.collector.api import create_app
-from ecoaccel.collector.intake import SERVICE_KEY_LIFE, Intake
+from ecoaccel.collector.site import SERVICE_KEY_LIFE, Site
+from ecoaccel.collector.web.app import create_app
 from ecoaccel.errors import InputError
 from ecoaccel.files import write_durably
 from ecoaccel.record.record import now
@@ -26,14 +25,18 @@ def listen(host: str, port: int) -> socket.socket:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
 
 
-def serve(intake: Intake, folder: Path, listener: socket.socket) -> None:
+def serve(site: Site, listener: socket.socket) -> None:
     addresses = {ipaddress.ip_address(listener.getsockname()[0]), ipaddress.ip_address("127.0.0.1")}
     names: list[x509.GeneralName] = [x509.IPAddress(address) for address in addresses if not address.is_unspecified]
     names += [x509.DNSName(name) for name in {"localhost", socket.gethostname()} if name.isascii()]
-    tls = intake.authority.new_signer(Subject(Role.TLS, host_names=tuple(names)), now(), SERVICE_KEY_LIFE)
-    tls_file = folder / "tls.pem"
-    write_durably(tls_file, tls.key_pem() + chain_pem(tls.chain).encode(), mode=0o600)
-    config = uvicorn.Config(create_app(intake), ssl_certfile=tls_file, log_level="warning", timeout_graceful_shutdown=5)
+    tls = site.authority.new_signer(Subject(Role.TLS, host_names=tuple(names)), now(), SERVICE_KEY_LIFE)
+    tls_file = site.folder / "tls.pem"
+    try:
+        site.metrics_token()
+        write_durably(tls_file, tls.key_pem() + chain_pem(tls.chain).encode(), mode=0o600)
+    except OSError as error:
+        raise InputError(f"{site.folder} cannot be written: {error.strerror}.") from None
+    config = uvicorn.Config(create_app(site), ssl_certfile=tls_file, log_level="warning", timeout_graceful_shutdown=5)
     # uvicorn raises the signal again once it has stopped. Whatever runs beside it must still be cleared up.
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: sys.exit(0))

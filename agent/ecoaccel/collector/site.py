@@ -1,32 +1,93 @@
-"""A collector's folder: its authority and its database."""
+"""A collector: its folder, its authority and its database."""
 
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
+import sqlalchemy as sql
+
 from ecoaccel.certificate.authority import CERTIFICATE_FILE, KEY_FILE, create_authority, load_authority
-from ecoaccel.certificate.keys import Signer, chain_pem
-from ecoaccel.collector.intake import Intake
-from ecoaccel.collector.store import Store
-from ecoaccel.errors import InputError
+from ecoaccel.certificate.keys import Role, Signer, Subject, chain_pem, fingerprint
+from ecoaccel.certificate.trust import Trust
+from ecoaccel.collector import ledger, tables
+from ecoaccel.collector.database import SQLITE_FILE, Connection, Database, migrate
+from ecoaccel.errors import InputError, VerificationError
 from ecoaccel.files import write_durably
+from ecoaccel.record.record import now
+
+SERVICE_KEY_LIFE = timedelta(days=3650)
 
 
-def open_site(folder: Path, adopt: Path | None = None) -> Intake:
+@dataclass(frozen=True)
+class Site:
+    """`signer` signs receipts and the rest of the ledger."""
+
+    folder: Path
+    authority: Signer
+    signer: Signer
+    database: Database
+
+    def trust(self, connection: Connection) -> Trust:
+        return Trust(self.authority.chain, frozenset(connection.scalars(sql.select(tables.revocations.c.fingerprint))))
+
+    def metrics_token(self) -> str:
+        path = self.folder / "metrics.token"
+        if not path.exists():
+            write_durably(path, secrets.token_hex(20).encode(), mode=0o600)
+        return path.read_text().strip()
+
+
+def open_site(folder: Path, adopt: Path | None = None, url: str | None = None) -> Site:
     """Makes whatever is missing. `adopt` is an authority from `keygen`, to use in place of a new one."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return Intake(_authority(folder, adopt), Store(folder))
+        database = Database(folder, url)
+        with database.writing() as connection:
+            is_new = not sql.inspect(connection).has_table(tables.head.name)
+            migrate(connection)
+            owner = connection.scalar(sql.select(tables.head.c.authority))
+            authority = _authority(folder, adopt, may_create=is_new)
+            signer = authority.new_signer(Subject(Role.RECEIPT), now(), SERVICE_KEY_LIFE)
+            if is_new:
+                ledger.start(connection, signer)
+            elif owner is None:
+                raise VerificationError("the ledger's head was removed. Restore a backup.")
+            elif owner != fingerprint(authority.chain[0]):
+                raise InputError(f"The database belongs to the authority {owner}, and {folder} holds another.")
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}.") from None
+    return Site(folder, authority, signer, database)
 
 
-def _authority(folder: Path, adopt: Path | None) -> Signer:
+def existing_site(folder: Path, url: str | None) -> Site:
+    """Makes nothing: a mistyped folder or a lost database must not pass for an empty collector."""
+    if not (folder / CERTIFICATE_FILE).exists():
+        raise InputError(f"{folder} holds no collector. Name its folder with --data, or run `collector serve` first.")
+    is_there = url is not None or (folder / SQLITE_FILE).exists()
+    if is_there:
+        with (database := Database(folder, url)).reading() as connection:
+            is_there = sql.inspect(connection).has_table(tables.head.name)
+        database.engine.dispose()
+    if not is_there:
+        raise InputError(f"The database of {folder} is missing or empty. If it is on PostgreSQL, give --database.")
+    return open_site(folder, url=url)
+
+
+def save_authority(folder: Path, key_pem: bytes, certificate_pem: bytes) -> None:
+    write_durably(folder / KEY_FILE, key_pem, mode=0o600)
+    write_durably(folder / CERTIFICATE_FILE, certificate_pem)
+
+
+def _authority(folder: Path, adopt: Path | None, may_create: bool) -> Signer:
     existing = load_authority(folder) if (folder / CERTIFICATE_FILE).exists() else None
     if adopt is None:
+        if not (existing or may_create):
+            raise InputError("The database already has an authority. Name a copy of its folder with --key.")
         return existing or create_authority(folder)
     adopted = load_authority(adopt)
     if existing is None:
-        write_durably(folder / KEY_FILE, adopted.key_pem(), mode=0o600)
-        write_durably(folder / CERTIFICATE_FILE, chain_pem(adopted.chain).encode())
+        save_authority(folder, adopted.key_pem(), chain_pem(adopted.chain).encode())
     elif existing.chain != adopted.chain:
         raise InputError(f"{folder} already has another authority than {adopt}. Name a new folder with --data.")
     return adopted

@@ -1,5 +1,6 @@
 """Enrols with a collector and uploads to it."""
 
+import contextlib
 import hashlib
 import random
 import time
@@ -14,7 +15,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 
 from ecoaccel.certificate.issue import Certificate
 from ecoaccel.certificate.keys import Role, Signer, Subject, new_key, parse_certificates
-from ecoaccel.certificate.receipt import open_receipt
+from ecoaccel.certificate.receipt import Receipt, open_signed
 from ecoaccel.certificate.trust import Trust
 from ecoaccel.delivery import protocol
 from ecoaccel.delivery.connection import CollectorAddress, Connection, Unreachable
@@ -58,11 +59,17 @@ class CollectorClient:
         except msgspec.DecodeError as error:
             raise DeliveryError(f"{self.url} gave a job that cannot be read: {error}") from None
 
+    def report_progress(self, server: str, summary: str) -> None:
+        """One try, and a failure is of no consequence."""
+        with contextlib.suppress(DeliveryError):
+            self._connection.request("POST", protocol.PROGRESS, protocol.ProgressReport(server=server, summary=summary))
+
     def enrol(self, record: Record) -> Enrolled:
         csr = x509.CertificateSigningRequestBuilder(Subject(Role.AUDIT).name()).sign(self._key, hashes.SHA256())
         request = protocol.EnrolmentRequest(
             csr=csr.public_bytes(serialization.Encoding.PEM).decode(),
             server_serial=record.host.serial,
+            server=record.host.key,
             lot=record.job.lot,
         )
         answer = self._request("POST", protocol.ENROLMENTS, request)
@@ -78,7 +85,7 @@ class CollectorClient:
         upload = protocol.Upload(envelope=certificate.envelope, pdf=certificate.pdf)
         answer = self._request("POST", protocol.CERTIFICATES, upload)
         try:
-            receipt = open_receipt(answer, Trust((self._connection.authority(),)), "the answer")
+            receipt = open_signed(answer, Receipt, Trust((self._connection.authority(),)), "the answer")
         except (InputError, VerificationError) as error:
             raise DeliveryError(f"{self.url} gave a receipt that does not verify: {error}") from None
         sent = tuple(hashlib.sha256(data).hexdigest() for data in (certificate.envelope, certificate.pdf))

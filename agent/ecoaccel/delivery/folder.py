@@ -12,12 +12,8 @@ from ecoaccel.files import write_durably
 
 
 def save_certificate(certificate: Certificate, folder: Path, receipt: bytes | None = None) -> Path:
-    return save_files(folder, file_stem(certificate.record), certificate.envelope, certificate.pdf, receipt)
-
-
-def save_files(folder: Path, stem: str, envelope: bytes, pdf: bytes, receipt: bytes | None) -> Path:
     """Returns the PDF's path, once every file has been read back from the medium."""
-    files = {".dsse.json": envelope, ".pdf": pdf}
+    stem, files = file_stem(certificate.record), {".dsse.json": certificate.envelope, ".pdf": certificate.pdf}
     if receipt:
         files[RECEIPT_SUFFIX] = receipt
     written = []

@@ -9,6 +9,7 @@ from ecoaccel.record.base import Instant, Value
 
 AUTHORITY = "/api/v1/authority"
 JOB = "/api/v1/job"
+PROGRESS = "/api/v1/progress"
 ENROLMENTS = "/api/v1/enrolments"
 CERTIFICATES = "/api/v1/certificates"
 
@@ -32,11 +33,17 @@ class Assignment(Value, frozen=True, kw_only=True):
     time: Instant
 
 
+class ProgressReport(Value, frozen=True, kw_only=True):
+    server: Name
+    summary: Annotated[str, Meta(max_length=400)]
+
+
 class EnrolmentRequest(Value, frozen=True, kw_only=True):
     """`csr` is PEM, and proves that the agent holds the key."""
 
     csr: Annotated[str, Meta(max_length=8192)]
     server_serial: Name | None = None
+    server: Name | None = None
     lot: Name | None = None
 
 

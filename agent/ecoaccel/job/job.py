@@ -5,6 +5,7 @@ import ipaddress
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
+from importlib import resources
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Literal
 
@@ -27,6 +28,22 @@ _NAMES += ("confidentiality_before", "confidentiality_after")
 ERASE_KEYS = ("drives", "expires", "servers", "any_server", "allow_clear")
 
 _EARLIEST_SERVICE = date(2000, 1, 1)
+
+
+Span = tuple[Annotated[float, Meta(ge=0, le=1e6)], Annotated[float, Meta(ge=0, le=1e6)]]
+
+
+class OffSite(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What processing elsewhere would take, from least to most. The money is for each server."""
+
+    currency: Annotated[str, Meta(max_length=10)] = "GBP"
+    fee: Span = (45, 85)
+    transport: Span = (25, 40)
+    days: Span = (21, 42)
+
+    def __post_init__(self) -> None:
+        if any(least > most for least, most in (self.fee, self.transport, self.days)):
+            raise ValueError("each range must run from the least to the most")
 
 
 class Job(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -65,10 +82,15 @@ class Job(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     confidentiality_before: Name | None = None
     confidentiality_after: Name | None = None
     destination: Name | None = None
+    off_site: OffSite = OffSite()
     policy: Policy = Policy()
 
     def facts(self) -> JobFacts:
         return msgspec.convert(self, JobFacts, from_attributes=True)
+
+
+def job_template() -> str:
+    return (resources.files(__package__) / "template.toml").read_text(encoding="utf-8")
 
 
 def read_job(path: Path) -> Job:

@@ -15,7 +15,9 @@ _LEVELS = ("check", "clear", "purge")
 # `root` is the boot stage's.
 _OWN_KEYS = ("drives", "simulate", "root")
 _JOB_KEYS = [
-    key for key in Job.__struct_fields__ if key not in (*ERASE_KEYS, "policy", "psids", "property_numbers", "assets")
+    key
+    for key in Job.__struct_fields__
+    if key not in (*ERASE_KEYS, "off_site", "policy", "psids", "property_numbers", "assets")
 ]
 
 

@@ -21,7 +21,7 @@ Send = Callable[[object], None]
 
 _LENGTH = struct.Struct("!I")
 _PR_SET_PDEATHSIG = 1
-_REAP_SECONDS = 2.0
+_REAP_SECONDS, _PULSE_SECONDS = 2.0, 5.0
 
 
 @dataclass(frozen=True)
@@ -84,14 +84,15 @@ class Workers:
         for pid in self._unreaped:
             _reap(pid, give_up)
 
-    def messages(self) -> Iterator[tuple[int, object]]:
-        """Yields (the task's index, a message) until every task has ended."""
+    def messages(self, pulse: Callable[[], None] = lambda: None) -> Iterator[tuple[int, object]]:
+        """Yields (the task's index, a message) until every task has ended. `pulse` runs even when all are silent."""
         while self._running:
+            pulse()
             with selectors.PollSelector() as selector:
                 for worker in self._running:
                     selector.register(worker.pipe, selectors.EVENT_READ)
                 wait = min(worker.due for worker in self._running) - time.monotonic()
-                ready = {key.fd for key, _ in selector.select(max(wait, 0))}
+                ready = {key.fd for key, _ in selector.select(min(max(wait, 0), _PULSE_SECONDS))}
             polled_at = time.monotonic()
             for worker in list(self._running):
                 if worker.pipe in ready:

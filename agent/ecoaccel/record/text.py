@@ -32,3 +32,8 @@ def pci_address(text: str) -> str | None:
     """Any tool's spelling of a PCI address, as sysfs spells it."""
     match = re.fullmatch(r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}:[0-9a-f]{2})(\.[0-7])?", text.strip().lower())
     return f"{int(match[1] or '0', 16):04x}:{match[2]}{match[3] or '.0'}" if match else None
+
+
+def serial_key(serial: str) -> str:
+    """What serials are matched by. Labels differ in case and punctuation, and spreadsheets drop leading zeros."""
+    return re.sub(r"[\W_]", "", serial[:200]).casefold().lstrip("0")

@@ -1,0 +1,41 @@
+"""Tells the collector, now and then, how an audit is getting on."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING
+
+from ecoaccel.audit.events import Progress, Watcher
+from ecoaccel.record.record import Host
+
+# The client loads cryptography, which an audit leaves until its devices are at work.
+if TYPE_CHECKING:
+    from ecoaccel.delivery.client import CollectorClient
+
+_INTERVAL_S = 30
+
+
+class Heartbeat:
+    """Passes each event on to `watch`."""
+
+    def __init__(self, collector: CollectorClient | None, host: Host, watch: Watcher) -> None:
+        self._collector, self._server, self._watch = collector, host.key, watch
+        self._devices: dict[str, Progress] = {}
+        self._sent = time.monotonic()
+
+    def __call__(self, progress: Progress) -> None:
+        self._devices[progress.device] = progress
+        self._watch(progress)
+
+    def pulse(self) -> None:
+        if self._collector and self._server and time.monotonic() - self._sent >= _INTERVAL_S:
+            self._collector.report_progress(self._server, self.summary())
+            self._sent = time.monotonic()
+
+    def summary(self) -> str:
+        busy = [device for device in self._devices.values() if device.fraction < 1]
+        text = f"{len(self._devices) - len(busy)} of {len(self._devices)} devices done"
+        if slowest := max(busy, key=lambda device: device.seconds_left or 0, default=None):
+            left = "" if slowest.seconds_left is None else f", {slowest.seconds_left / 60:.0f} min left"
+            text += f"; {slowest.device} {slowest.stage} {slowest.fraction:.0%}{left}"
+        return text

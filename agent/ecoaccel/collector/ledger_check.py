@@ -1,0 +1,98 @@
+"""Finds whatever was changed, removed, added or reordered: in the chain, and in the rows that pages are drawn from."""
+
+from collections.abc import Iterator
+
+import sqlalchemy as sql
+
+from ecoaccel.certificate.receipt import Decision, Head, Receipt, open_signed
+from ecoaccel.certificate.trust import Trust
+from ecoaccel.certificate.verification import open_certificate
+from ecoaccel.collector.database import Connection, Row
+from ecoaccel.collector.indexing import rows_for_devices, server_name
+from ecoaccel.collector.ledger import RECEIPT, sha256, signed_head
+from ecoaccel.collector.lots import lot_name
+from ecoaccel.collector.tables import certificates, devices, files, ledger, lots, servers
+from ecoaccel.errors import InputError, VerificationError
+from ecoaccel.record.text import serial_key
+
+# What a record says outright. Columns that a later version might derive otherwise are left out.
+_STATED = ("kind", "position", "serial", "model", "verdict", "grade", "level", "avoided_kg")
+
+
+def faults(connection: Connection, trust: Trust, earlier_head: bytes | None = None) -> Iterator[str]:
+    """An earlier head also shows a roll-back of the whole."""
+    witness = open_signed(earlier_head, Head, trust, "The earlier head") if earlier_head is not None else None
+    sequence, previous = 0, ""
+    for row in connection.execute(sql.select(ledger).order_by(ledger.c.sequence).execution_options(yield_per=100)):
+        follows = row.sequence == sequence + 1
+        if not follows:
+            yield f"Entries {sequence + 1} to {row.sequence - 1} were removed."
+        try:
+            _check_entry(connection, row, trust, previous if follows else None)
+        except (InputError, VerificationError) as error:
+            yield f"Entry {row.sequence}: {str(error).rstrip('.')}."
+        sequence, previous = row.sequence, sha256(row.signed)
+        if witness and witness.sequence == sequence and witness.previous != previous:
+            yield f"Entry {sequence} is not the one that the earlier head names."
+    if witness and witness.sequence > sequence:
+        yield f"The earlier head had {witness.sequence} entries, and {sequence} are left."
+    try:
+        head = signed_head(connection, trust)
+        if (head.sequence, head.previous) != (sequence, previous):
+            yield f"The signed head names entry {head.sequence}, which is not the last that is there ({sequence})."
+    except InputError as error:
+        yield str(error)
+    receipted = sql.exists().where(ledger.c.certificate_id == certificates.c.id, ledger.c.action == RECEIPT)
+    for number in connection.scalars(sql.select(certificates.c.id).where(~receipted)):
+        yield f"Certificate {number} has no receipt in the ledger."
+
+
+def _check_entry(connection: Connection, row: Row, trust: Trust, previous: str | None) -> None:
+    entry: Receipt | Decision
+    if row.action == RECEIPT:
+        entry = open_signed(row.signed, Receipt, trust, "it")
+    else:
+        entry = open_signed(row.signed, Decision, trust, "it")
+    if entry.sequence != row.sequence:
+        raise VerificationError(f"it was moved from place {entry.sequence}")
+    if previous is not None and entry.previous != previous:
+        raise VerificationError("it does not follow the entry before it")
+    query = (
+        sql.select(certificates, files, lots.c.name.label("lot"), servers.c.key.label("server"))
+        .join(files)
+        .join(lots, lots.c.id == certificates.c.lot_id)
+        .join(servers, (servers.c.id == certificates.c.server_id) & (servers.c.lot_id == lots.c.id))
+    )
+    if (stored := connection.execute(query.where(certificates.c.id == row.certificate_id)).first()) is None:
+        raise VerificationError("its certificate was removed")
+    if (stored.record_sha256, stored.lot_id) != (entry.record_sha256, row.lot_id):
+        raise VerificationError("it was filed under another certificate or lot")
+    if isinstance(entry, Decision):
+        its_drive = devices.c.id == row.device_id, devices.c.certificate_id == stored.id
+        drive = connection.scalar(sql.select(sql.func.coalesce(devices.c.serial, devices.c.slot)).where(*its_drive))
+        if (entry.action, entry.drive) != (row.action, drive):
+            raise VerificationError("it was filed as another decision")
+    elif (sha256(stored.envelope), sha256(stored.pdf)) != (entry.envelope_sha256, entry.pdf_sha256):
+        raise VerificationError("its certificate was changed")
+    else:
+        _check_rows(connection, stored, entry, trust)
+
+
+def _check_rows(connection: Connection, stored: Row, receipt: Receipt, trust: Trust) -> None:
+    certificate = open_certificate(stored.envelope, "its envelope")
+    record, counts = certificate.record, stored.standing == "trusted"
+    said = lot_name(record.job.lot), serial_key(server_name(record)), record.verdict, record.data_verdict
+    if said != (stored.lot, stored.server, stored.verdict, stored.data_verdict):
+        raise VerificationError("its certificate's lot, server or verdict was changed")
+    if counts:
+        if record.evidence != "measured":
+            raise VerificationError(f"its certificate is {record.evidence}, and was marked as trusted")
+        certificate.check_signer(trust, certificate.claimed_time if receipt.late else receipt.received_at)
+    own = devices.c.certificate_id == stored.id
+    found = connection.execute(sql.select(devices).where(own).order_by(devices.c.id)).mappings().all()
+    place = {"lot_id": stored.lot_id, "server_id": stored.server_id, "counts": counts}
+    expected = [{name: row[name] for name in _STATED} | place for row in rows_for_devices(record)]
+    if [{name: row[name] for name in (*_STATED, *place)} for row in found] != expected:
+        raise VerificationError("a device of its certificate was changed, removed or added")
+    if not counts and (stored.is_latest or any(row["is_latest"] or row["is_credited"] for row in found)):
+        raise VerificationError(f"its certificate is {stored.standing}, and was put in the totals")

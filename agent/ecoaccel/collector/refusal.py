@@ -1,0 +1,15 @@
+"""How the collector says no."""
+
+from ecoaccel.errors import InputError
+
+
+class Refused(InputError):
+    """`status` is HTTP's. On the command line, it is bad input like any other."""
+
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
+
+
+class Unavailable(InputError):
+    """The database is full, damaged or out of reach. The message may name hosts, so it is for the log alone."""

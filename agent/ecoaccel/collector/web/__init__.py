@@ -1,0 +1,1 @@
+"""The collector over HTTP: routes for agents, and pages for people."""

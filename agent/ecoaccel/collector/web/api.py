@@ -1,0 +1,117 @@
+"""The routes that agents and monitors call."""
+
+import shutil
+from typing import Any, TypeVar
+
+import msgspec
+import sqlalchemy as sql
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from ecoaccel.certificate.keys import chain_pem
+from ecoaccel.collector import agents
+from ecoaccel.collector.intake import IS_REFUSED, accept_upload
+from ecoaccel.collector.refusal import Refused
+from ecoaccel.collector.tables import certificates, flags, head, servers
+from ecoaccel.collector.web.guard import AgentsLot, address_of, bearer_of, is_same, limited, site_of
+from ecoaccel.delivery import protocol
+
+T = TypeVar("T")
+
+router = APIRouter()
+JSON = "application/json"
+MESSAGES = (
+    *(protocol.JobRequest, protocol.Assignment, protocol.ProgressReport),
+    *(protocol.EnrolmentRequest, protocol.Enrolment, protocol.Upload, protocol.Refusal),
+)
+
+_SMALL_BODY_BYTES, _LEAST_FREE_BYTES = 64 << 10, 1 << 20
+
+
+def _described(takes: type, gives: type | None = None) -> dict[str, Any]:
+    """msgspec reads the bodies, so FastAPI has to be told what they are."""
+
+    def content(kind: type) -> dict[str, Any]:
+        return {"content": {JSON: {"schema": {"$ref": f"#/components/schemas/{kind.__name__}"}}}}
+
+    responses = {"4XX": {"description": "Refused", **content(protocol.Refusal)}, "200": content(gives) if gives else {}}
+    return {"requestBody": {"required": True, **content(takes)}, "responses": responses, "security": [{"token": []}]}
+
+
+@router.get(protocol.AUTHORITY)
+def authority(request: Request) -> Response:
+    """The site's authority, as PEM. Check it against the fingerprint that you were given."""
+    return Response(chain_pem(site_of(request).authority.chain), media_type="application/x-pem-file")
+
+
+@router.post(protocol.JOB, openapi_extra=_described(protocol.JobRequest, protocol.Assignment))
+async def job(request: Request, lot: AgentsLot) -> Response:
+    """The lot's job and expected assets, and whether this server has been erased."""
+    body = await _body(request, protocol.JobRequest)
+    return _answer(await run_in_threadpool(agents.assign, site_of(request), lot, body))
+
+
+@router.post(protocol.PROGRESS, openapi_extra=_described(protocol.ProgressReport))
+async def progress(request: Request, lot: AgentsLot) -> Response:
+    """Says that a server is still at work."""
+    await run_in_threadpool(agents.note_progress, site_of(request), lot, await _body(request, protocol.ProgressReport))
+    return _answer({})
+
+
+@router.post(protocol.ENROLMENTS, openapi_extra=_described(protocol.EnrolmentRequest, protocol.Enrolment))
+async def enrol(request: Request, lot: AgentsLot) -> Response:
+    """Certifies a run's key, for seven days."""
+    body = await _body(request, protocol.EnrolmentRequest)
+    return _answer(await run_in_threadpool(agents.enrol, site_of(request), lot, body, address_of(request)))
+
+
+@router.post(protocol.CERTIFICATES, openapi_extra=_described(protocol.Upload))
+async def upload(request: Request, lot: AgentsLot) -> Response:
+    """Verifies and stores a certificate, and answers with its receipt, a DSSE envelope. A repeat gets the same."""
+    body = await _body(request, protocol.Upload, protocol.LARGEST_BODY_BYTES)
+    return Response(await run_in_threadpool(accept_upload, site_of(request), lot, body), media_type=JSON)
+
+
+@router.get("/healthz")
+def health(request: Request) -> Response:
+    """200 while the database answers and SQLite's disk has room, and 503 otherwise."""
+    site = site_of(request)
+    if site.database.is_sqlite and shutil.disk_usage(site.folder).free < _LEAST_FREE_BYTES:
+        raise Refused(503, "The collector's disk is full.")
+    with site.database.reading() as connection:
+        connection.execute(sql.select(head.c.sequence)).one()
+    return _answer({"status": "ok"})
+
+
+@router.get("/metrics", openapi_extra={"security": [{"token": []}]})
+def metrics(request: Request) -> Response:
+    """For Prometheus. The bearer token is in the collector's folder, in metrics.token."""
+    site = site_of(request)
+    if not is_same(bearer_of(request), site.metrics_token()):
+        raise Refused(401, "This needs the token in metrics.token.")
+    kinds = certificates.c.standing, certificates.c.verdict
+    with site.database.reading() as connection:
+        by_kind = connection.execute(sql.select(*kinds, sql.func.count()).group_by(*kinds))
+        series = {
+            "certificates": {f'{{standing="{s}",verdict="{v}"}}': count for s, v, count in by_kind},
+            "ledger_entries": {"": connection.scalar(sql.select(head.c.sequence))},
+            "uploads_refused": {"": connection.scalar(sql.select(sql.func.count()).where(IS_REFUSED))},
+            "disk_free_bytes": {"": shutil.disk_usage(site.folder).free},
+            "flags": {"": connection.scalar(sql.select(sql.func.count()).select_from(flags))},
+            "servers_at_work": {"": connection.scalar(sql.select(sql.func.count(servers.c.working_at)))},
+        }
+    lines = []
+    for name, values in series.items():
+        lines += [f"# TYPE ecoaccel_{name} gauge", *(f"ecoaccel_{name}{labels} {n}" for labels, n in values.items())]
+    return Response("\n".join(lines) + "\n", media_type="text/plain; version=0.0.4")
+
+
+def _answer(value: object) -> Response:
+    return Response(msgspec.json.encode(value), media_type=JSON)
+
+
+async def _body(request: Request, kind: type[T], largest: int = _SMALL_BODY_BYTES) -> T:
+    try:
+        return msgspec.json.decode(await limited(request, largest).body(), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Refused(400, f"The request cannot be read: {error}.") from None

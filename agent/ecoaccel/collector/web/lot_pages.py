@@ -1,0 +1,187 @@
+"""A lot: its servers, its job, its destroy list, its validation and its exports."""
+
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+
+import sqlalchemy as sql
+from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
+
+from ecoaccel.certificate.keys import fingerprint
+from ecoaccel.collector import decisions, lot_state, views
+from ecoaccel.collector import lots as lot_store
+from ecoaccel.collector.exports import EXPORTS
+from ecoaccel.collector.intake import IS_REFUSED
+from ecoaccel.collector.refusal import Refused
+from ecoaccel.collector.tables import attempts, certificates, devices, flags, lots, servers, tokens
+from ecoaccel.collector.web.guard import Auditor, Operator, Visit, content_of
+from ecoaccel.collector.web.rendering import go_to, render
+from ecoaccel.errors import InputError
+from ecoaccel.job.assets import LARGEST_MIB, parse_assets
+from ecoaccel.job.authority import warnings_about
+from ecoaccel.job.job import job_template
+
+router = APIRouter(include_in_schema=False)
+
+_TOKEN_LIFE = timedelta(days=30)
+
+
+@router.get("/")
+def all_lots(visit: Auditor) -> Response:
+    audited = (
+        sql.select(sql.func.count())
+        .where(certificates.c.lot_id == lots.c.id, certificates.c.is_latest)
+        .scalar_subquery()
+    )
+    with visit.site.database.reading() as connection:
+        rows = connection.execute(
+            sql.select(lots.c.id, lots.c.name, audited.label("audited")).order_by(lots.c.id.desc())
+        ).all()
+    return render("lots", visit.user, lots=rows)
+
+
+@router.post("/lots")
+def create_lot(visit: Operator) -> Response:
+    with visit.site.database.writing() as connection:
+        return go_to(f"/lots/{lot_store.ensure_lot(connection, visit.text('name'))}/job")
+
+
+@router.get("/lots/{number}")
+def lot_page(visit: Auditor, number: int) -> Response:
+    with visit.site.database.reading() as connection:
+        lot, states = views.one(connection, lots, number), lot_state.server_states(connection, number)
+        refused = sql.select(attempts).where(attempts.c.lot_id == number, IS_REFUSED)
+        return render(
+            "lot",
+            visit.user,
+            lot=lot,
+            states=states,
+            counts=dict.fromkeys(lot_state.STATES, 0) | Counter(state.state for state in states),
+            totals=lot_state.totals(connection, number),
+            grades=lot_state.GRADES,
+            outcomes=lot_state.DRIVE_OUTCOMES,
+            flags=views.flag_rows(connection, flags.c.lot_id == number),
+            uncounted=views.certificate_rows(
+                connection, certificates.c.lot_id == number, certificates.c.standing != "trusted"
+            ),
+            refused=connection.execute(refused.order_by(attempts.c.id.desc()).limit(20)).all(),
+        )
+
+
+@router.get("/lots/{number}/job")
+def job_page(visit: Operator, number: int) -> Response:
+    """Not for auditors: a job may hold PSIDs."""
+    return _job_page(visit, number)
+
+
+@router.post("/lots/{number}/job")
+def save_job(visit: Operator, number: int) -> Response:
+    job = visit.text("job").replace("\r\n", "\n")
+    try:
+        lists = [parse_assets(*content_of(file, LARGEST_MIB)) for file in visit.files("assets")[:1]]
+        with visit.site.database.writing() as connection:
+            lot_store.update_lot(connection, views.one(connection, lots, number).id, job, next(iter(lists), None))
+    except InputError as error:
+        # The page comes back with what was typed.
+        return _job_page(visit, number, problem=str(error), typed=job)
+    return go_to(f"/lots/{number}/job")
+
+
+@router.post("/lots/{number}/tokens")
+def make_token(visit: Operator, number: int) -> Response:
+    with visit.site.database.writing() as connection:
+        token = lot_store.new_token(connection, views.one(connection, lots, number).id, _TOKEN_LIFE)
+    authority = fingerprint(visit.site.authority.chain[0])
+    line = (
+        f"ecoaccel.collector=https://{visit.request.url.netloc} ecoaccel.fingerprint={authority} ecoaccel.token={token}"
+    )
+    return _job_page(visit, number, kernel_line=line)
+
+
+@router.post("/tokens/{number}/revoke")
+def revoke_token(visit: Operator, number: int) -> Response:
+    with visit.site.database.writing() as connection:
+        token = views.one(connection, tokens, number)
+        connection.execute(tokens.update().where(tokens.c.id == number).values(revoked=True))
+    return go_to(f"/lots/{token.lot_id}/job")
+
+
+@router.post("/servers/{number}/requeue")
+def requeue(visit: Operator, number: int) -> Response:
+    with visit.site.database.writing() as connection:
+        server = views.one(connection, servers, number)
+        lot_store.requeue(connection, server.lot_id, server.name)
+    return go_to(f"/servers/{number}")
+
+
+@router.get("/lots/{number}/destroy")
+def destroy_page(visit: Auditor, number: int) -> Response:
+    with visit.site.database.reading() as connection:
+        return render(
+            "destroy",
+            visit.user,
+            lot=views.one(connection, lots, number),
+            drives=lot_state.destroy_list(connection, number),
+        )
+
+
+@router.get("/lots/{number}/validation")
+def validation_page(visit: Auditor, number: int) -> Response:
+    with visit.site.database.reading() as connection:
+        lot = views.one(connection, lots, number)
+        rechecks = decisions.latest_actions(connection, number, decisions.RECHECKS, "device_id")
+        validations = lot_state.validations(connection, number)
+        sample = views.device_rows(connection, devices.c.id.in_(rechecks))
+    return render("validation", visit.user, lot=lot, validations=validations, sample=sample, rechecks=rechecks)
+
+
+@router.post("/lots/{number}/sample")
+def draw_sample(visit: Operator, number: int) -> Response:
+    with visit.site.database.writing() as connection:
+        decisions.draw_sample(connection, visit.site, views.one(connection, lots, number).id, visit.user.name)
+    return go_to(f"/lots/{number}/validation")
+
+
+@router.get("/lots/{number}/export.{form}")
+def export(visit: Auditor, number: int, form: str) -> Response:
+    if form not in EXPORTS:
+        raise Refused(404, f"A lot can be exported as {', '.join(EXPORTS)}.")
+    media_type, write = EXPORTS[form]
+    output = tempfile.SpooledTemporaryFile(32 << 20)  # noqa: SIM115
+    with visit.site.database.reading() as connection:
+        lot = views.one(connection, lots, number)
+        write(connection, visit.site, lot, output)
+
+    def parts() -> Iterator[bytes]:
+        with output:
+            output.seek(0)
+            yield from iter(lambda: output.read(1 << 20), b"")
+
+    name = re.sub(r"[^A-Za-z0-9]+", "-", lot.name)[:60]
+    return StreamingResponse(
+        parts(), media_type=media_type, headers={"Content-Disposition": f'attachment; filename="lot-{name}.{form}"'}
+    )
+
+
+def _job_page(
+    visit: Visit, number: int, problem: str | None = None, typed: str | None = None, kernel_line: str | None = None
+) -> Response:
+    with visit.site.database.reading() as connection:
+        lot = views.one(connection, lots, number)
+        issued = connection.execute(
+            sql.select(tokens).where(tokens.c.lot_id == number).order_by(tokens.c.id.desc())
+        ).all()
+    return render(
+        "job",
+        visit.user,
+        400 if problem else 200,
+        lot=lot,
+        text=typed or lot.job or job_template(),
+        problem=problem or " ".join(warnings_about(lot_store.job_of(lot))),
+        assets=len(lot_store.assets_of(lot) or ()),
+        tokens=issued,
+        kernel_line=kernel_line,
+    )
