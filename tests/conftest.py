@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from ecoaccel.certificate.authority import create_authority
 from tests.support.collector import running_collector
+from tests.support.postgres import running_postgres
 from tests.support.records import simulate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -33,6 +34,18 @@ def healthy_record():
 def collector(tmp_path):
     with running_collector(tmp_path / "collector") as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as started:
+        yield started
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.system)])
+def database(request):
+    """The URL of an empty database, or None for SQLite."""
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,86 @@
+from msgspec.structs import replace
+
+from tests.support.desk import ledger_faults, words
+from tests.support.fleet import audit_of, only_checked, with_failed_drive
+from tests.support.records import certify
+
+
+def decide(desk, certificate, action, note=""):
+    return desk.operator.post(f"/certificates/{certificate}/decisions", action=action, note=note).status_code
+
+
+def sample(desk):
+    return [number for (number,) in desk.sql("SELECT device_id FROM ledger WHERE action = 'sampled' ORDER BY 1")]
+
+
+def test_a_validation_and_the_removal_of_power_are_recorded_under_the_persons_name(desk):
+    desk.upload(audit_of("S1"))
+    assert desk.lot()["servers"] == [
+        {"server": "S1", "state": "passed", "validation": "pending", "power_removed": False}
+    ]
+    assert [decide(desk, 1, action) for action in ("rejected", "sampled", "accepted")] == [400, 400, 303]
+    decide(desk, 1, "power_removed")
+    assert desk.lot()["servers"] == [
+        {"server": "S1", "state": "passed", "validation": "accepted", "power_removed": True}
+    ]
+    assert f"{desk.operator.name} accepted" in desk.operator.read("/servers/1")
+    assert ledger_faults(desk.site) == []
+
+
+def test_a_rejection_outlasts_a_later_check_and_ends_with_a_new_erase(desk):
+    rejected = desk.upload(audit_of("S1"))
+    decide(desk, 1, "rejected", "Wrong level")
+    desk.upload(only_checked(audit_of("S1", hours_later=1)))
+    decide(desk, 2, "accepted")
+    assert desk.states() == {"S1": "needs action"}
+    assert "clear 0 no data found 0 incomplete 0 fail 0 rejected 1" in desk.operator.read("/lots/1")
+    assert "rejected Wrong level" in desk.operator.do("/verify", {"file": ("c.pdf", rejected.pdf)})
+    desk.upload(audit_of("S1", hours_later=2))
+    assert desk.states() == {"S1": "passed"}
+
+
+def test_a_failed_drive_stays_listed_and_blocks_its_server_until_it_is_destroyed(desk):
+    desk.upload(with_failed_drive(audit_of("S1")))
+    assert decide(desk, 1, "accepted", "Looks fine") == 409
+    # The drive is pulled, and the server runs again without it.
+    desk.upload(audit_of("S1", hours_later=1, drives=0))
+    assert desk.states() == {"S1": "needs action"}
+    path = f"/devices/{desk.device('S1-D0')}/decisions"
+    assert [desk.operator.post(path, action="destroyed", note="Shredded").status_code for _ in range(2)] == [303, 409]
+    assert "S1 Bay 0 S1-D0 The drive kept its data. removed and destroyed" in desk.operator.read("/lots/1/destroy")
+    assert desk.states() == {"S1": "passed"}
+    assert [decide(desk, 1, "accepted", note) for note in ("", "Its drive was shredded")] == [400, 303]
+    assert desk.operator.post(f"/devices/{desk.device('S1-G0')}/decisions", action="destroyed").status_code == 409
+
+
+def test_the_sample_is_a_twentieth_rounded_up_and_one_failure_in_it_is_not_hidden(desk):
+    desk.upload(audit_of("S1", drives=21))
+    desk.upload(only_checked(audit_of("S2", drives=20)))
+    desk.operator.do("/lots/1/sample")
+    bad, good = sample(desk)
+    desk.operator.do("/lots/1/sample")
+    assert sample(desk) == [bad, good] and good <= desk.device("S1-D20")
+    assert desk.operator.post(f"/devices/{desk.device('S2-D0')}/decisions", action="recheck_passed").status_code == 409
+    desk.operator.do(f"/devices/{bad}/decisions", action="recheck_failed")
+    desk.operator.do(f"/devices/{good}/decisions", action="recheck_passed")
+    assert (desk.states(), decide(desk, 1, "accepted")) == ({"S1": "needs action", "S2": "passed"}, 409)
+    assert "It failed its re-check" in desk.operator.read("/lots/1/destroy")
+    assert "clear 20 no data found 20 incomplete 0 fail 0 rejected 1" in desk.operator.read("/lots/1")
+    assert ledger_faults(desk.site) == []
+
+
+def test_the_verify_page_calls_only_a_genuine_certificate_genuine(desk):
+    def verify(data):
+        return words(desk.operator.post("/verify", {"file": ("c.pdf", data)}))
+
+    pdf = desk.upload(audit_of("S1")).pdf
+    assert "Genuine" in verify(pdf) and "It is in the ledger" in verify(pdf)
+    assert "never received" in verify(certify(audit_of("S2"), desk.site.authority).pdf)
+    for data, why in [
+        (pdf + b" ", "added to the PDF"),
+        (b"", "does not start as one"),
+        (certify(audit_of("S1"), None).pdf, "self-signed"),
+        (certify(replace(audit_of("S1"), evidence="simulated"), desk.site.authority).pdf, "simulated"),
+    ]:
+        page = verify(data)
+        assert "Genuine" not in page and why in page

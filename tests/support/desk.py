@@ -1,0 +1,121 @@
+"""A collector in this process, reached through its routes as agents and people reach it."""
+
+import contextlib
+import html
+import re
+import secrets
+
+import msgspec
+import sqlalchemy as sql
+from fastapi.testclient import TestClient
+
+from ecoaccel.certificate.trust import Trust
+from ecoaccel.collector import tables
+from ecoaccel.collector.ledger import sha256
+from ecoaccel.collector.ledger_check import faults
+from ecoaccel.collector.lots import seconds_now
+from ecoaccel.collector.site import open_site
+from ecoaccel.collector.web.app import create_app
+from ecoaccel.collector.web.guard import SESSION_COOKIE
+from ecoaccel.delivery import protocol
+from tests.support.collector import make_token
+from tests.support.records import certify
+
+
+def words(response):
+    """What a reader sees."""
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
+
+
+def upload_body(certificate):
+    return msgspec.json.encode(protocol.Upload(envelope=certificate.envelope, pdf=certificate.pdf))
+
+
+def ledger_faults(site, earlier_head=None):
+    with site.database.reading() as connection:
+        return list(faults(connection, Trust(site.authority.chain), earlier_head))
+
+
+def open_session(site, role):
+    """A cookie and its CSRF token, without the quarter of a second that a password takes."""
+    cookie, csrf = secrets.token_hex(8), secrets.token_hex(8)
+    with site.database.writing() as connection:
+        person = tables.users.insert().values(name=f"{role} {cookie[:4]}", role=role, password="00$")
+        row = {"user_id": connection.scalar(person.returning(tables.users.c.id)), "expires_at": seconds_now() + 3600}
+        connection.execute(tables.sessions.insert().values(**row, sha256=sha256(cookie.encode()), csrf=csrf))
+    return cookie, csrf
+
+
+class Person:
+    def __init__(self, desk, role):
+        cookie, self.csrf = open_session(desk.site, role)
+        self.name, self.headers = f"{role} {cookie[:4]}", {"Cookie": f"{SESSION_COOKIE}={cookie}"}
+        self._client = desk.client
+
+    def get(self, path, **query):
+        return self._client.get(path, params=query, headers=self.headers)
+
+    def post(self, path, files=None, **form):
+        return self._client.post(path, data={"csrf": self.csrf} | form, files=files, headers=self.headers)
+
+    def read(self, path, **query):
+        response = self.get(path, **query)
+        assert response.status_code == 200, words(response)
+        return words(response)
+
+    def do(self, path, files=None, **form):
+        response = self.post(path, files, **form)
+        assert response.status_code in (200, 303), words(response)
+        return words(response)
+
+
+class Desk:
+    """Lot L1 is number 1."""
+
+    def __init__(self, site, client, url):
+        self.site, self.client, self.url = site, client, url
+        self.token = make_token(site)
+        self.operator = Person(self, "operator")
+
+    @property
+    def options(self):
+        return ["--data", str(self.site.folder), *(["--database", self.url] if self.url else [])]
+
+    def call(self, path, body, token=None):
+        content = body if isinstance(body, bytes) else msgspec.json.encode(body)
+        return self.client.post(path, content=content, headers={"Authorization": f"Bearer {token or self.token}"})
+
+    def upload(self, record, issuer=None):
+        certificate = certify(record, issuer or self.site.authority)
+        token = None if record.job.lot == "L1" else make_token(self.site, record.job.lot)
+        response = self.call(protocol.CERTIFICATES, upload_body(certificate), token)
+        assert response.status_code == 200, response.text
+        return certificate
+
+    def bring(self, *pdfs):
+        return self.operator.do("/import", [("files", (f"{n}.pdf", pdf)) for n, pdf in enumerate(pdfs)])
+
+    def lot(self, number=1):
+        return self.operator.get(f"/lots/{number}/export.json").json()
+
+    def states(self):
+        return {server["server"]: server["state"] for server in self.lot()["servers"]}
+
+    def flags(self):
+        return self.sql("SELECT kind, detail FROM flags ORDER BY id")
+
+    def device(self, serial):
+        return self.sql("SELECT max(id) FROM devices WHERE serial = :serial", serial=serial)[0][0]
+
+    def sql(self, statement, **values):
+        with self.site.database.writing() as connection:
+            result = connection.execute(sql.text(statement), values)
+            return [tuple(row) for row in result] if result.returns_rows else None
+
+
+@contextlib.contextmanager
+def open_desk(folder, url=None):
+    site = open_site(folder, url=url)
+    with TestClient(create_app(site), base_url="https://collector.test", follow_redirects=False) as client:
+        yield Desk(site, client, url)
+    site.database.engine.dispose()
