@@ -38,7 +38,7 @@ def accept_upload(site: Site, lot: Row, upload: Upload) -> bytes:
                 return receipt
             if objection := _objection(certificate, site.trust(connection), late=False):
                 raise Refused(422, f"The certificate does not verify: {objection}.")
-            return _keep(connection, site, certificate, lot.id, _standing(certificate, trusted=True), late=False)
+            return keep(connection, site, certificate, lot.id, _standing(certificate, trusted=True), late=False)
     except Refused as refusal:
         with site.database.writing() as connection:
             _note_attempt(connection, lot.id, upload.pdf, str(refusal))
@@ -57,7 +57,7 @@ def import_pdf(site: Site, data: bytes, name: str) -> str:
         late = not is_current and not _objection(certificate, trust, late=True)
         standing = _standing(certificate, is_current or late)
         lot_id = ensure_lot(connection, lot_name(certificate.record.job.lot))
-        _keep(connection, site, certificate, lot_id, standing, late)
+        keep(connection, site, certificate, lot_id, standing, late)
     return standing
 
 
@@ -101,7 +101,7 @@ def _receipt_for(connection: Connection, certificate: Intact) -> bytes | None:
     return receipt
 
 
-def _keep(connection: Connection, site: Site, certificate: Intact, lot_id: int, standing: str, late: bool) -> bytes:
+def keep(connection: Connection, site: Site, certificate: Intact, lot_id: int, standing: str, late: bool) -> bytes:
     record, pdf = certificate.record, certificate.pdf or b""
     server_id = ensure_server(connection, lot_id, server_name(record))
     erased = standing == "trusted" and record.erasure.level is not None

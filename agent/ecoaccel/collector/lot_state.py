@@ -31,6 +31,7 @@ class ServerState:
 
     server: Row
     state: str
+    to_do: str | None
     validation: str | None
     power_removed: bool
 
@@ -66,23 +67,32 @@ def server_states(connection: Connection, lot_id: int) -> list[ServerState]:
         validated[validation.certificate.server_id].append(validation)
     with_drive_to_go = {drive.server_id for drive, done in destroy_list(connection, lot_id) if not done}
     latest = (certificates.c.server_id == servers.c.id) & certificates.c.is_latest
-    query = sql.select(servers, certificates.c.verdict, certificates.c.finished_at).outerjoin(certificates, latest)
+    found = certificates.c.verdict, certificates.c.data_verdict, certificates.c.finished_at
+    query = sql.select(servers, *found).outerjoin(certificates, latest)
     states = []
     for row in connection.execute(query.where(servers.c.lot_id == lot_id)):
         outcomes = {validation.outcome for validation in validated[row.id]}
         worst = next((outcome for outcome in ("rejected", "pending", "accepted") if outcome in outcomes), None)
+        to_do = _to_do(row, worst == "rejected", row.id in with_drive_to_go)
         if row.working_at:
             state = "running" if seconds_now() - row.working_at < _SILENT_AFTER_S else "silent"
         elif row.verdict:
-            passed = row.verdict == "pass" and worst != "rejected" and row.id not in with_drive_to_go
-            state = "passed" if passed else "needs action"
+            state = "needs action" if to_do else "passed"
         elif row.expected:
             state = "unseen"
         else:
             continue  # It is known only from certificates that do not count.
         unplugged = any(each.power_removed and each.certificate.is_latest for each in validated[row.id])
-        states.append(ServerState(row, state, worst, unplugged))
+        states.append(ServerState(row, state, to_do, worst, unplugged))
     return sorted(states, key=lambda found: (STATES.index(found.state), found.server.name))
+
+
+def _to_do(server: Row, is_rejected: bool, has_drive_to_go: bool) -> str | None:
+    if has_drive_to_go:
+        return "A drive is on the destroy list."
+    if is_rejected:
+        return "Its sanitization was rejected."
+    return {"fail": "It failed.", "incomplete": "Its audit is incomplete."}.get(server.verdict)
 
 
 def totals(connection: Connection, lot_id: int) -> Totals:

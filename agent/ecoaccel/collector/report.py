@@ -36,7 +36,7 @@ _DRIVES = {
 }
 _METHOD = (
     "Each card's avoided emissions are its embodied footprint, times the share of its life that remains, times its "
-    "health index, times a discount ({gamma:g} in the lot's job). "
+    "health index over 100, times a discount ({gamma:g} in the lot's job). "
     "Cards that failed or were not graded get nothing. Each card is counted once, "
     "however often it was audited, and in one lot only. Simulated, imported and untrusted records are left out.",
     "The range covers the ages and service temperatures that had to be assumed. The embodied footprints add their "
@@ -66,6 +66,8 @@ def lot_report(connection: Connection, lot: Row) -> bytes:
     sheet.paragraph(f"An estimate{spread}. See the method below.", LABEL)
 
     sheet.heading("Accelerators, by grade")
+    for x, title in ((LEFT + 410, "Cards"), (RIGHT, "Avoided")):
+        sheet.put(x, sheet.y + 2, title, LABEL, align=1)
     for grade in lot_state.GRADES:
         count = totals.cards[grade]
         sheet.put(LEFT, sheet.y - 9, grade or "ungraded", Style(8.5, bold=True))
@@ -79,9 +81,11 @@ def lot_report(connection: Connection, lot: Row) -> bytes:
     destroyed = Counter(done for _, done in lot_state.destroy_list(connection, lot.id))
     rows = {label: f"{totals.drives[key]:,}" for key, label in _DRIVES.items()}
     rows["Closed as destroyed, of those on the destroy list"] = f"{destroyed[True]:,} of {destroyed.total():,}"
-    rows["Servers whose sanitization a person accepted"] = (
-        f"{sum(s.validation == 'accepted' for s in audited):,} of {len(audited):,}"
-    )
+    # A server may hold drives that its audit could not see, and that are in no row above.
+    clean = sum(state.server.data_verdict == "pass" for state in audited)
+    rows["Servers whose data verdict is a pass"] = f"{clean:,} of {len(audited):,}"
+    accepted = sum(state.validation == "accepted" for state in audited)
+    rows["Servers whose sanitization a person accepted"] = f"{accepted:,} of {len(audited):,}"
     sheet.facts(list(rows.items()), across=1, label_share=0.6)
 
     sheet.heading("Estimated saving against off-site processing")

@@ -16,13 +16,14 @@ def _when(seconds: int | None) -> str:
 
 
 def _plot(times: Sequence[float], values: Sequence[float | None]) -> dict[str, object] | None:
-    """The points of a line in a box of 300 by 100, with its limits."""
+    """The points of a line in a box of 300 by 100, whose foot is zero."""
     known = [(time, value) for time, value in zip(times, values, strict=False) if value is not None]
     if len(known) < 2 or not known[-1][0]:
         return None
-    high = max(max(value for _, value in known) * 1.1, 1)
+    peak = max(value for _, value in known)
+    high = max(peak * 1.1, 1)
     points = " ".join(f"{300 * time / known[-1][0]:.1f},{100 - 100 * value / high:.1f}" for time, value in known)
-    return {"points": points, "high": round(high), "seconds": known[-1][0]}
+    return {"points": points, "peak": peak, "seconds": known[-1][0]}
 
 
 _templates = jinja2.Environment(
