@@ -4,14 +4,18 @@ from cryptography.hazmat.primitives import hashes, serialization
 
 from ecoaccel.audit import heartbeat
 from ecoaccel.audit.pipeline import run_audit
+from ecoaccel.certificate.issue import run_signer
 from ecoaccel.certificate.keys import new_key
-from ecoaccel.collector import intake
+from ecoaccel.certificate.pdf.document import render
+from ecoaccel.certificate.pdf.sealing import seal_pdf
+from ecoaccel.collector import intake, pdf_readers
 from ecoaccel.collector.web import guard
 from ecoaccel.delivery import protocol
 from ecoaccel.delivery.client import CollectorClient
 from ecoaccel.evidence.simulated.server import simulated_server
 from ecoaccel.job.job import Job
 from ecoaccel.record.policy import Policy
+from ecoaccel.record.record import now
 from tests.support.collector import make_token, stored_in
 from tests.support.desk import upload_body, words
 from tests.support.fleet import audit_of, with_failed_drive
@@ -124,6 +128,17 @@ def test_requests_past_a_limit_are_refused_in_words(desk, monkeypatch):
 
     monkeypatch.setattr(intake, "_MOST_DEVICES", 2)
     assert "at most 2 devices" in desk.bring(certify(audit_of("S1", drives=2), desk.site.authority).pdf)
+
+
+def test_a_pdf_that_unpacks_too_far_or_reads_too_slowly_is_refused_and_the_next_is_taken(desk, monkeypatch):
+    good, authority = certify(audit_of("S1"), desk.site.authority), desk.site.authority
+    signer = run_signer(good.record, authority, now())
+    swollen = seal_pdf(render(good.record, "0" * 64, signer.chain), bytes(33 << 20), signer, now())
+    assert len(swollen) < 1 << 20 and "a record of more than 32 MiB" in desk.bring(swollen)
+    with monkeypatch.context() as patched:
+        patched.setattr(pdf_readers, "_MOST_PROCESSOR_SECONDS", 0.001)
+        assert "takes more than 0.001 s to read" in desk.bring(swollen)
+    assert "0.pdf trusted" in desk.bring(good.pdf)
 
 
 def test_a_lots_agents_are_limited_for_the_rest_of_the_minute(desk):

@@ -34,10 +34,10 @@ class Postgres:
 
 
 @contextlib.contextmanager
-def running_postgres():
+def running_postgres(parent=None):
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
     assert installed, "These tests need Debian's postgresql."
-    with tempfile.TemporaryDirectory(prefix="ecoaccel-pg-") as name:
+    with tempfile.TemporaryDirectory(prefix="ecoaccel-pg-", dir=parent) as name:
         server, options = Postgres(Path(name)), {"cwd": name, "stdout": subprocess.DEVNULL}
         if os.geteuid() == 0:
             # PostgreSQL refuses to run as root.
@@ -49,7 +49,7 @@ def running_postgres():
         command = [installed[-1] / "postgres", "-D", "data", "-k", name, "-h", "", "--log_min_messages=fatal"]
         with subprocess.Popen(command, **options) as process:
             try:
-                while subprocess.run([installed[-1] / "pg_isready", "-q", "-h", name, "-U", "ecoaccel"]).returncode:
+                while subprocess.run([installed[-1] / "pg_isready", "-q", "-d", server.url("postgres")]).returncode:
                     assert process.poll() is None, "PostgreSQL did not start."
                     time.sleep(0.1)
                 yield server

@@ -1,6 +1,7 @@
 """Checks a certificate offline."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -15,6 +16,8 @@ from ecoaccel.errors import InputError, VerificationError
 from ecoaccel.record.record import Record
 
 LARGEST_MIB = 32
+
+Unseal = Callable[[bytes, str], tuple[bytes, x509.Certificate]]
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,18 @@ class Intact:
             raise VerificationError("it is for another PDF")
 
 
-def open_certificate(data: bytes, name: str) -> Intact:
+def _unseal_here(data: bytes, name: str) -> tuple[bytes, x509.Certificate]:
+    from ecoaccel.certificate.pdf.unsealing import unseal_pdf
+
+    return unseal_pdf(data, name)
+
+
+def open_certificate(data: bytes, name: str, unseal: Unseal = _unseal_here) -> Intact:
     """Raises InputError for a file that is no certificate, and VerificationError for an altered one."""
     pdf_signer = None
     envelope = data
     if b"%PDF-" in data[:1024]:
-        from ecoaccel.certificate.pdf.unsealing import unseal_pdf
-
-        envelope, pdf_signer = unseal_pdf(data, name)
+        envelope, pdf_signer = unseal(data, name)
     elif name.lower().endswith(".pdf"):
         # A lenient reader could show pages that are hidden in a genuine envelope.
         raise InputError(f"{name} is named as a PDF, and does not start as one.")

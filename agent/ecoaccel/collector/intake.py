@@ -5,13 +5,14 @@ import sqlalchemy as sql
 from ecoaccel.certificate.keys import fingerprint
 from ecoaccel.certificate.receipt import Receipt
 from ecoaccel.certificate.trust import Trust
-from ecoaccel.certificate.verification import Intact, open_certificate
+from ecoaccel.certificate.verification import Intact
 from ecoaccel.collector import ledger, tables
 from ecoaccel.collector.database import Connection, Row
 from ecoaccel.collector.indexing import index_record, server_name
 from ecoaccel.collector.ledger import sha256
 from ecoaccel.collector.lots import ensure_lot, ensure_server, flag, lot_name, seconds_now
-from ecoaccel.collector.refusal import Refused
+from ecoaccel.collector.pdf_readers import open_guarded
+from ecoaccel.collector.refusal import Refused, Unavailable
 from ecoaccel.collector.site import Site
 from ecoaccel.collector.tables import attempts, certificates, files, servers
 from ecoaccel.delivery.protocol import Upload
@@ -63,7 +64,9 @@ def import_pdf(site: Site, data: bytes, name: str) -> str:
 
 def _opened(pdf: bytes, name: str) -> Intact:
     try:
-        certificate = open_certificate(pdf, name)
+        certificate = open_guarded(pdf, name)
+    except (Refused, Unavailable):
+        raise
     except (InputError, VerificationError) as error:
         raise Refused(422, f"The certificate does not verify: {str(error).rstrip('.')}.") from None
     if certificate.pdf is None:

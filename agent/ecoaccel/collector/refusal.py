@@ -12,4 +12,4 @@ class Refused(InputError):
 
 
 class Unavailable(InputError):
-    """The database is full, damaged or out of reach. The message may name hosts, so it is for the log alone."""
+    """Storage is full, damaged or out of reach. The message may name hosts, so it is for the log alone."""

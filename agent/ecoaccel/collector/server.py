@@ -1,5 +1,6 @@
 """Serves the collector over TLS."""
 
+import gc
 import ipaddress
 import signal
 import socket
@@ -9,6 +10,7 @@ import uvicorn
 from cryptography import x509
 
 from ecoaccel.certificate.keys import Role, Subject, chain_pem
+from ecoaccel.collector.pdf_readers import start_readers
 from ecoaccel.collector.site import SERVICE_KEY_LIFE, Site
 from ecoaccel.collector.web.app import create_app
 from ecoaccel.errors import InputError
@@ -26,6 +28,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def serve(site: Site, listener: socket.socket) -> None:
+    start_readers()
     addresses = {ipaddress.ip_address(listener.getsockname()[0]), ipaddress.ip_address("127.0.0.1")}
     names: list[x509.GeneralName] = [x509.IPAddress(address) for address in addresses if not address.is_unspecified]
     names += [x509.DNSName(name) for name in {"localhost", socket.gethostname()} if name.isascii()]
@@ -40,4 +43,6 @@ def serve(site: Site, listener: socket.socket) -> None:
     # uvicorn raises the signal again once it has stopped. Whatever runs beside it must still be cleared up.
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: sys.exit(0))
+    # What is loaded by now stays, and need not be searched for garbage between uploads.
+    gc.freeze()
     uvicorn.Server(config).run([listener])

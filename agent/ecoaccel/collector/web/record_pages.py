@@ -12,7 +12,8 @@ from ecoaccel.certificate.verification import LARGEST_MIB, open_certificate
 from ecoaccel.collector import decisions, views
 from ecoaccel.collector.database import Connection
 from ecoaccel.collector.intake import import_pdf
-from ecoaccel.collector.refusal import Refused
+from ecoaccel.collector.pdf_readers import open_guarded
+from ecoaccel.collector.refusal import Refused, Unavailable
 from ecoaccel.collector.tables import certificates, devices, flags, lots, servers
 from ecoaccel.collector.web.guard import Auditor, Operator, Visit, content_of
 from ecoaccel.collector.web.rendering import go_to, render
@@ -128,7 +129,9 @@ def verify_file(visit: Auditor) -> Response:
     if not (given := visit.files("file")):
         raise Refused(400, "Choose a file.")
     try:
-        certificate = open_certificate(*content_of(given[0], LARGEST_MIB))
+        certificate = open_guarded(*content_of(given[0], LARGEST_MIB))
+    except Unavailable:
+        raise
     except (InputError, VerificationError) as error:
         return render("verify", visit.user, problems=[str(error)], record=None, stored=None)
     with visit.site.database.reading() as connection:
