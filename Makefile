@@ -30,6 +30,7 @@ test-gpu: $(VENV)
 
 bench: $(VENV) build/.bench-packages
 	$(BIN)/python -m tests.bench.overwrite
+	$(BIN)/python -m tests.bench.collector
 
 image: $(VENV) build/.image-packages
 	$(BIN)/python image/build.py $(IMAGE_OPTIONS)

@@ -108,11 +108,14 @@ def test_every_attempt_is_noted_and_only_what_verifies_is_stored_once(desk):
 
 
 def test_requests_past_a_limit_are_refused_in_words(desk, monkeypatch):
-    deep = b'{"x":' + b"[" * 30_000 + b"]" * 30_000 + b"}"
+    def nested(depth):
+        return b'{"x":' + b"[" * depth + b"]" * depth + b"}"
+
+    assert desk.call(protocol.JOB, nested(900)).status_code == 200
     for path, body, status, message in [
         (protocol.JOB, b" " * (64 << 10) + b"{}", 413, "at most 64 KiB"),
         (protocol.CERTIFICATES, b" " * ((32 << 20) + 1), 413, "at most 32 MiB"),
-        (protocol.JOB, deep, 400, "recursion"),
+        (protocol.JOB, nested(1000), 400, "recursion"),
         (protocol.JOB, b"\xff", 400, "cannot be read"),
         (protocol.PROGRESS, {"server": "S" * 201, "summary": ""}, 400, "length <= 200"),
     ]:
