@@ -38,6 +38,20 @@ def collector(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import running_postgres
+
+    with running_postgres() as started:
+        yield started
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.system)])
+def database(request):
+    """The URL of an empty database, or None for SQLite."""
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+
+
+@pytest.fixture(scope="session")
 def captures():
     return Path(os.environ["ECOACCEL_CAPTURES"])
 
