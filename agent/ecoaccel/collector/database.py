@@ -27,15 +27,15 @@ _WRITERS_LOCK = 0x45636F41
 class Database:
     def __init__(self, folder: Path, url: str | None) -> None:
         self._writer = threading.Lock()
+        # Connections are kept: opening one costs more than most requests do.
         if url is None:
             address = sql.URL.create("sqlite", database=str(folder / SQLITE_FILE))
-            self.engine = sql.create_engine(address, connect_args={"timeout": 60}, max_overflow=60)
+            self.engine = sql.create_engine(address, connect_args={"timeout": 60}, pool_size=50)
             sql.event.listen(self.engine, "connect", _set_up_sqlite)
         elif url.startswith(("postgresql://", "postgres://")):
             try:
-                self.engine = sql.create_engine(
-                    "postgresql+psycopg://" + url.partition("://")[2], pool_pre_ping=True, hide_parameters=True
-                )
+                full_url = "postgresql+psycopg://" + url.partition("://")[2]
+                self.engine = sql.create_engine(full_url, pool_size=10, max_overflow=0, pool_pre_ping=True)
             except (sql.exc.ArgumentError, ValueError):
                 raise InputError("The database URL must look like postgresql://USER@HOST:PORT/NAME.") from None
         else:

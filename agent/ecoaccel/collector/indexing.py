@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sql
@@ -20,6 +20,31 @@ from ecoaccel.record.text import printable, serial_key
 _CARD_WEAR = ["ecc_correctable", "ecc_uncorrectable", "remapped_rows_correctable", "remapped_rows_uncorrectable"]
 _CARD_WEAR += ["retired_pages", "sram_uncorrectable", "remap_failure", "run_time_s"]
 _DRIVE_WEAR = ("power_on_hours", "power_cycles", "media_errors", "life_used")
+
+
+# Every upload runs these, and they take longer to build than to run.
+_SERVER = sql.bindparam("server", type_=sql.Integer)
+_other = certificates.alias()
+_NEWEST = sql.select(_other.c.id).where(_other.c.server_id == _SERVER, _other.c.standing == "trusted")
+_LATEST = sql.func.coalesce(
+    _NEWEST.order_by(_other.c.finished_at.desc(), _other.c.id.desc()).limit(1).scalar_subquery(), 0
+)
+_MARK_LATEST = (
+    certificates.update().where(certificates.c.server_id == _SERVER).values(is_latest=certificates.c.id == _LATEST)
+)
+# A card that did not answer has no serial, and would be counted again beside a later audit of itself.
+_DROP_NAMELESS = (
+    devices.update()
+    .where(devices.c.server_id == _SERVER, devices.c.certificate_id != _LATEST)
+    .where(devices.c.kind == "card", devices.c.serial.is_(None), devices.c.grade.is_(None))
+    .values(is_latest=False)
+)
+_RELATED = (
+    sql.select(*devices.c["kind", "identity", "serial_key", "wear", "finished_at"], servers.c.key, servers.c.name)
+    .join(servers, devices.c.server_id == servers.c.id)
+    .where(devices.c.identity.in_(sql.bindparam("identities")) | devices.c.serial_key.in_(sql.bindparam("keys")))
+    .where(devices.c.counts)
+)
 
 
 def server_name(record: Record) -> str:
@@ -45,12 +70,15 @@ def index_record(
     common = {"lot_id": lot_id, "server_id": server_id, "certificate_id": certificate_id, "counts": counts}
     common["finished_at"] = int(record.finished_at.timestamp())
     rows: list[dict[str, Any]] = [row | common for row in rows_for_devices(record)]
+    earlier = _earlier_audits(connection, rows) if counts else []
+    if earlier:
+        _flag_oddities(connection, rows, earlier, serial_key(server_name(record)))
     if rows:
-        if counts:
-            _flag_oddities(connection, rows, serial_key(server_name(record)))
-        connection.execute(devices.insert(), rows)
-        if counts:
-            settle_devices(connection, {row["identity"] for row in rows})
+        # Right for a device's first audit. Any other is settled below.
+        marked = [row | {"is_latest": counts, "is_credited": counts and bool(row["avoided_kg"])} for row in rows]
+        connection.execute(devices.insert(), marked)
+    if earlier:
+        settle_devices(connection, {row["identity"] for row in rows})
     settle_server(connection, server_id)
     host = record.host
     others = [host.chassis_serial, host.board_serial, host.asset_tag, host.uuid]
@@ -63,14 +91,8 @@ def index_record(
 
 
 def settle_server(connection: Connection, server_id: int) -> None:
-    own = certificates.c.server_id == server_id
-    newest = sql.select(certificates.c.id).where(own, certificates.c.standing == "trusted")
-    latest = connection.scalar(newest.order_by(certificates.c.finished_at.desc(), certificates.c.id.desc()).limit(1))
-    connection.execute(certificates.update().where(own).values(is_latest=certificates.c.id == (latest or 0)))
-    # A card that did not answer has no serial, and would be counted again beside a later audit of itself.
-    nameless = devices.c.kind == "card", devices.c.serial.is_(None), devices.c.grade.is_(None)
-    earlier = devices.c.server_id == server_id, devices.c.certificate_id != (latest or 0)
-    connection.execute(devices.update().where(*nameless, *earlier).values(is_latest=False))
+    connection.execute(_MARK_LATEST, {"server": server_id})
+    connection.execute(_DROP_NAMELESS, {"server": server_id})
 
 
 def settle_devices(connection: Connection, identities: Collection[str]) -> None:
@@ -145,15 +167,12 @@ def _device_row(
     }
 
 
-def _flag_oddities(connection: Connection, rows: list[dict[str, Any]], server: str) -> None:
-    is_related = devices.c.identity.in_([row["identity"] for row in rows]) | devices.c.serial_key.in_(
-        [row["serial_key"] for row in rows if row["serial_key"]]
-    )
-    names = ("kind", "identity", "serial_key", "wear", "finished_at")
-    query = sql.select(*(devices.c[name] for name in names), servers.c.key, servers.c.name).join(
-        servers, devices.c.server_id == servers.c.id
-    )
-    earlier = connection.execute(query.where(is_related, devices.c.counts)).all()
+def _earlier_audits(connection: Connection, rows: list[dict[str, Any]]) -> Sequence[Row]:
+    related = {"identities": [row["identity"] for row in rows], "keys": [row["serial_key"] for row in rows]}
+    return connection.execute(_RELATED, related).all()
+
+
+def _flag_oddities(connection: Connection, rows: list[dict[str, Any]], earlier: Sequence[Row], server: str) -> None:
     found = {}
     for row in rows:
         label = row["serial"] or row["slot"]

@@ -1,6 +1,7 @@
 """Opens PDFs in other processes: that is half an upload's work, and a small file can unpack to gigabytes."""
 
 import contextlib
+import gc
 import os
 import pickle
 import queue
@@ -78,6 +79,7 @@ def _answer_until_the_end() -> None:
     with contextlib.suppress(ValueError):  # A lower limit is already set.
         resource.setrlimit(resource.RLIMIT_AS, (_MOST_BYTES, _MOST_BYTES))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    gc.freeze()
     while True:
         try:
             data, name, seconds = pickle.load(sys.stdin.buffer)

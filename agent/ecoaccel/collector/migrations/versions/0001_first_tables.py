@@ -219,3 +219,6 @@ def upgrade() -> None:
     op.create_index("ix_ledger_certificate_id", "ledger", ["certificate_id"])
     op.create_index("ix_ledger_device_id", "ledger", ["device_id"])
     op.create_index("ix_ledger_lot_id", "ledger", ["lot_id"])
+    if op.get_bind().dialect.name == "postgresql":
+        # These hardly compress, and every writer would wait while it is tried.
+        op.execute("ALTER TABLE files ALTER envelope SET STORAGE EXTERNAL, ALTER pdf SET STORAGE EXTERNAL")
