@@ -1,0 +1,140 @@
+"""Uploads from 200 agents at once, and pages with 10,000 and 100,000 devices stored, on loopback."""
+
+import os
+import ssl
+import statistics
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+
+from ecoaccel.certificate.authority import create_authority
+from ecoaccel.certificate.verification import Intact
+from ecoaccel.collector.accounts import set_user
+from ecoaccel.collector.intake import keep
+from ecoaccel.collector.ledger import sha256
+from ecoaccel.collector.lots import ensure_lot
+from ecoaccel.collector.site import open_site
+from ecoaccel.collector.web.guard import SESSION_COOKIE
+from ecoaccel.delivery.client import CollectorClient
+from tests.support.collector import running_collector
+from tests.support.desk import ledger_faults, open_session
+from tests.support.fleet import audit_of, erased
+from tests.support.postgres import running_postgres
+from tests.support.records import certify
+
+AGENTS = SERVERS_A_LOT = 200
+DEVICES_A_SERVER, UPLOAD_RUNS, PAGE_RUNS = 10, 3, 41
+
+
+def server(number, lot):
+    return audit_of(f"SRV{number:05}", lot=lot, like=erased("hgx-h100", 1.8), drives=2)
+
+
+def processor_seconds(pid):
+    """With its children's."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK") + sum(map(processor_seconds, children))
+
+
+def uploads(collector, certificates):
+    """Certificates a second, and the collector's processor time for each, in ms."""
+    address, start = collector.address(), threading.Barrier(AGENTS + 1)
+
+    def agent(certificate):
+        client = CollectorClient(address, attempts=1)
+        try:
+            client.enrol(certificate.record)
+        finally:
+            start.wait()
+        return client.upload(certificate)
+
+    with ThreadPoolExecutor(AGENTS) as agents:
+        answers = agents.map(agent, certificates)
+        start.wait()
+        began, used = time.perf_counter(), processor_seconds(collector.process.pid)
+        receipts = set(answers)
+        took, used = time.perf_counter() - began, processor_seconds(collector.process.pid) - used
+    assert receipts == {stored.receipt for stored in collector.stored()} and len(receipts) == AGENTS
+    assert ledger_faults(collector.site) == []
+    return AGENTS / took, 1000 * used / AGENTS
+
+
+def fill(site, devices):
+    """Through the collector's own indexing and ledger, but with empty files: these pages read none."""
+    for first in range(0, devices // DEVICES_A_SERVER, SERVERS_A_LOT):
+        with site.database.writing() as connection:
+            lot_id = ensure_lot(connection, lot := f"L{first}")
+            for record in (server(first + number, lot) for number in range(SERVERS_A_LOT)):
+                certificate = Intact(record, sha256(record.id.encode()), (), b"", b"")
+                keep(connection, site, certificate, lot_id, "trusted", late=False)
+
+
+def page_times(collectors, path, expected):
+    """The median for each collector, in ms. They take turns, so that other load falls on both."""
+    clients, times = [], [[] for _ in collectors]
+    for collector in collectors:
+        trusting = ssl.create_default_context(cafile=collector.data / "ca.pem")
+        cookies = {SESSION_COOKIE: open_session(collector.site, "auditor")[0]}
+        clients.append(httpx.Client(base_url=collector.url, verify=trusting, cookies=cookies, trust_env=False))
+    for _ in range(PAGE_RUNS):
+        for client, taken in zip(clients, times, strict=True):
+            began = time.perf_counter()
+            page = client.get(path)
+            taken.append(1000 * (time.perf_counter() - began))
+            assert expected in page.text
+    for client in clients:
+        client.close()
+    return [statistics.median(taken) for taken in times]
+
+
+def measure(name, folder, new_database, certificates):
+    def collector(label):
+        data, url = folder / f"{name}-{label}", new_database()
+        # With an administrator, it prints no password.
+        with open_site(data, folder / "site", url).database.writing() as new:
+            set_user(new, "admin", "administrator")
+        return running_collector(data, database=url)
+
+    runs = []
+    for number in range(UPLOAD_RUNS):
+        with collector(number) as fresh:
+            runs.append(uploads(fresh, certificates))
+    rates, costs = zip(*runs, strict=True)
+    print(
+        f"{name}: {statistics.median(rates):.0f} certificates a second ({min(rates):.0f} to {max(rates):.0f}; "
+        f"target 50), {statistics.median(costs):.1f} ms of processor each; load average {os.getloadavg()[0]:.1f}",
+        flush=True,
+    )
+    with collector("small") as small, collector("large") as large:
+        fill(small.site, 10_000)
+        fill(large.site, 100_000)
+        for label, path, expected in [
+            ("lot page", "/lots/3", "SRV00599"),
+            ("search for one serial", "/search?q=SRV00777-G3", "H100"),
+            ("search that matches all", "/search?q=SRV", "SRV00009-G7"),
+        ]:
+            before, after = page_times((small, large), path, expected)
+            print(
+                f"{name}: {label}: {before:.1f} ms with 10,000 devices, {after:.1f} ms with 100,000 (target 200), "
+                f"{after / before:.2f} times (target 2); load average {os.getloadavg()[0]:.1f}",
+                flush=True,
+            )
+
+
+def main():
+    # /tmp may be in RAM, where a commit would cost nothing.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name, running_postgres("/var/tmp") as postgres:
+        authority = create_authority(Path(name) / "site")
+        certificates = [certify(server(number, "L1"), authority) for number in range(AGENTS)]
+        print(f"PDF: {len(certificates[0].pdf) >> 10} KiB; envelope: {len(certificates[0].envelope) >> 10} KiB")
+        measure("SQLite", Path(name), lambda: None, certificates)
+        measure("PostgreSQL", Path(name), postgres.new_database, certificates)
+
+
+if __name__ == "__main__":
+    main()
