@@ -107,6 +107,12 @@ def test_every_attempt_is_noted_and_only_what_verifies_is_stored_once(desk):
     assert "ecoaccel_uploads_refused 3\n" in metrics
 
 
+def test_a_stored_record_is_not_replaced_by_another_signing_of_it(desk):
+    record, moment = audit_of("S1"), now()
+    first, second = (upload_body(certify(record, desk.site.authority, moment)) for _ in range(2))
+    assert [desk.call(protocol.CERTIFICATES, body).status_code for body in (first, second, first)] == [200, 409, 200]
+
+
 def test_requests_past_a_limit_are_refused_in_words(desk, monkeypatch):
     def nested(depth):
         return b'{"x":' + b"[" * depth + b"]" * depth + b"}"

@@ -50,9 +50,10 @@ def page(collector):
 
 
 def run_agents(address, records, authority, folder):
-    for record in (*records[1:], records[1]):
+    rerun = audit_of("NODE-02", lot="2026-114", like=records[1])
+    for record in (*records[1:], rerun):
         (handover := Handover(record, collector=CollectorClient(address))).deliver()
-        assert handover.receipt
+        assert handover.receipt, handover.failures
     CollectorClient(address).report_progress("NODE-05", "8 of 10 devices done; nvme0n1 erasing 40%, 12 min left")
     (folder / "stick.pdf").write_bytes(certify(records[0], authority).pdf)
     (folder / "simulated.pdf").write_bytes(certify(audit_of("SIM-1", lot="2026-114", evidence="simulated"), None).pdf)
