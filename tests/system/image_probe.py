@@ -5,11 +5,12 @@ import errno
 import json
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 from ecoaccel.hardware.vendors.nvidia.kernel_log import kernel_messages
 from ecoaccel.stress.cupy_engine import import_cupy, kernel_source
-from ecoaccel.stress.opencl_devices import import_opencl
 
 INITIATORS = r"iscsi|fcoe|nvme-(tcp|rdma|fc)|^(lpfc|qla2xxx|nbd|rbd|aoe|ib_srp|nouveau)\."
 
@@ -46,7 +47,11 @@ names = {
 import pyzes  # noqa: E402
 from pyrsmi import rocml  # noqa: E402
 
-opencl = sorted(platform.name for platform in import_opencl().get_platforms())
+LIST = "from ecoaccel.stress.opencl_devices import *; print(*(p.name for p in import_opencl().get_platforms()))"
+opencl = [
+    subprocess.check_output([sys.executable, "-c", LIST], env={"OCL_ICD_VENDORS": str(runtime)}, text=True).strip()
+    for runtime in sorted(Path("/etc/OpenCL/vendors").glob("*.icd"))
+]
 nvml = ctypes.CDLL("libnvidia-ml.so.1")
 mounts = [line.split() for line in Path("/proc/1/mounts").read_text().splitlines()]
 sockets = [line.split() for n in ("tcp", "tcp6") for line in Path(f"/proc/net/{n}").read_text().splitlines()[1:]]

@@ -1,18 +1,22 @@
 """Gathers the job, the key and the time from the kernel command line, the stick and the collector."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 from ecoaccel.appliance.sticks import find_sticks, with_stick
 from ecoaccel.appliance.system import configure_network
 from ecoaccel.audit.clock import Clock
 from ecoaccel.certificate.authority import parse_signer
 from ecoaccel.certificate.keys import Signer, fingerprint, issued_at, lot_of
+from ecoaccel.certificate.trust import Trust
 from ecoaccel.delivery.client import CollectorClient
 from ecoaccel.delivery.connection import CollectorAddress
 from ecoaccel.delivery.protocol import Assignment
 from ecoaccel.delivery.stick import ISSUER_CHAIN, ISSUER_KEY, JOB, StickContents, read_stick
+from ecoaccel.delivery.stick_state import state_on_stick
 from ecoaccel.errors import InputError
 from ecoaccel.files import decode_text
 from ecoaccel.job.assets import Asset, parse_assets
@@ -21,6 +25,7 @@ from ecoaccel.job.job import Job, assets_name, job_table
 from ecoaccel.job.kernel_line import KernelSettings
 from ecoaccel.job.layers import combine
 from ecoaccel.record.drive import Erasure
+from ecoaccel.record.gate import SiteState
 from ecoaccel.record.record import Host
 
 # A hardware clock often keeps local time.
@@ -40,6 +45,7 @@ class Briefing:
     stick_lot: str | None
     erased_before: bool
     certified_before: bool
+    site: SiteState | None
     warning: str | None
 
     def erasure(self, host: Host, has_accelerator: bool, ceiling: str | None) -> Erasure:
@@ -50,13 +56,19 @@ class Briefing:
 
 
 def read_job_stick() -> StickContents | None:
-    sticks = [with_stick(stick, False, read_stick) for stick in find_sticks()]
+    sticks = [with_stick(stick, False, _read_with_state) for stick in find_sticks()]
     with_jobs = [stick for stick in sticks if stick.job is not None]
     if len({stick.job for stick in with_jobs}) > 1:
         raise InputError("Two sticks hold different jobs. Take one out.")
     if not sticks:
         return None
-    return StickContents((with_jobs or sticks)[0].files, frozenset().union(*(stick.erased for stick in sticks)))
+    return dataclasses.replace((with_jobs or sticks)[0], erased=frozenset().union(*(stick.erased for stick in sticks)))
+
+
+def _read_with_state(folder: Path) -> StickContents:
+    stick = read_stick(folder)
+    issuer = issuer_on(stick)
+    return dataclasses.replace(stick, site=state_on_stick(folder, Trust(issuer.chain[-1:])) if issuer else None)
 
 
 def issuer_on(stick: StickContents) -> Signer | None:
@@ -102,6 +114,7 @@ def gather(kernel: KernelSettings, stick: StickContents | None, host: Host, cloc
         stick_lot=stick_lot,
         erased_before=bool((assignment and assignment.erased_before) or (stick and stick.has_erased(stick_lot, host))),
         certified_before=bool(assignment and assignment.certified_before),
+        site=assignment.site if assignment else stick.site if stick else None,
         warning=None if assignment else _time_warning(clock, issuer),
     )
 

@@ -56,6 +56,11 @@ class Courier:
     def hurry(self) -> None:
         self._waits, self._upload_due, self._stick_due = backoff(), 0.0, 0.0
 
+    def try_everything(self) -> None:
+        for _ in range(_UPLOADS_BEFORE_STICK):
+            self.hurry()
+            self.try_what_is_due()
+
     def try_what_is_due(self) -> None:
         waiting = [parcel for parcel in self._parcels if not parcel.is_safe]
         if waiting and time.monotonic() >= self._upload_due:

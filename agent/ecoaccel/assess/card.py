@@ -35,7 +35,7 @@ def assess_card(
     found = _scores(card, age, policy)
     # A retest could mend the clock and the throughput, but not the memory.
     best = Scores(1 if found.memory is None else found.memory, 1, found.thermal, 1).health_index(policy)
-    weaknesses = _weak_references(card, policy)
+    weaknesses = scores.weak_references(card, policy)
 
     index: float | None
     if failures:
@@ -45,13 +45,13 @@ def assess_card(
     else:
         index = round(best if doubts else found.health_index(policy), 2)
         reasons = [_why_recycled(index, found, policy)] if index < policy.grade_c else []
-    grade = None if index is None else scores.grade_for(index, policy)
+    grade = None if index is None else scores.grade_for(index, policy, bool(weaknesses))
     provisional = bool(weaknesses) and grade in ("A", "B", "C")
     ages = history.equivalent_years_range(policy)
     has_life = not failures
     health = Health(
         index=index,
-        grade="B" if provisional and grade == "A" else grade,
+        grade=grade,
         provisional=provisional,
         best_index=round(best, 2) if index is None else None,
         **{name: None if score is None else round(score, 4) for name, score in found._asdict().items()},
@@ -59,7 +59,8 @@ def assess_card(
         remaining_life_range=_span([remaining_life(t, policy) for t in ages]) if ages and has_life else None,
         equivalent_years=round(age, 3),
         powered_years=history.years,
-        service_temperature_c=history.temperature_c,
+        service_temperature_c=history.service_temperature_c(policy),
+        log_coverage=None if history.coverage is None else round(history.coverage, 4),
         healthy_tflops=scores.healthy_tflops(card, policy),
         share_of_siblings=company.share,
         hotter_than_siblings_c=company.hotter_c,
@@ -69,8 +70,8 @@ def assess_card(
         verdict=_VERDICTS.get(grade, "pass"),
         reasons=tuple(reasons),
         notes=(
-            *(weaknesses if provisional else ()),
-            *findings.notes_on(card),
+            *([f"Provisional, so B at best: {' and '.join(weaknesses)}."] if provisional else ()),
+            *findings.notes_on(card, policy),
             *link_notes(card, policy, company.has_peers),
             *company.notes(policy),
         ),
@@ -87,27 +88,8 @@ def _scores(card: Accelerator, age: float, policy: Policy) -> Scores:
         memory = 0
     elif card.memory_overwrite and memory is None:
         memory = 1
-    clock = compute = None
-    peak = card.load.probe_clock_mhz.number if card.load else None
-    if peak is not None and card.catalogue and card.catalogue.boost_mhz:
-        clock = scores.clock_score(peak / card.catalogue.boost_mhz, policy)
-    if findings.wrong_products(card):
-        compute = 0.0
-    elif card.gemm and (healthy := scores.healthy_tflops(card, policy)):
-        compute = scores.compute_score(card.gemm.tflops / healthy.value, healthy.assumed, policy)
-    return Scores(memory, clock, scores.thermal_score(age, policy), compute)
-
-
-def _weak_references(card: Accelerator, policy: Policy) -> list[str]:
-    weaknesses = []
-    healthy = scores.healthy_tflops(card, policy)
-    if healthy is None:
-        weaknesses.append("there is no healthy throughput to compare with")
-    elif healthy.assumed:
-        weaknesses.append("the healthy throughput is an estimate")
-    if scores.memory_errors(card, policy) is None:
-        weaknesses.append("the card keeps no record of memory errors")
-    return [f"Provisional, so B at best: {' and '.join(weaknesses)}."] if weaknesses else []
+    compute = 0.0 if findings.wrong_products(card) else scores.measured_compute_score(card, policy)
+    return Scores(memory, scores.measured_clock_score(card, policy), scores.thermal_score(age, policy), compute)
 
 
 def _why_recycled(index: float, found: Scores, policy: Policy) -> str:

@@ -34,6 +34,7 @@ _PROBLEMS = {
     "skipped": "The tests did not run: {}.",
     "too_hot": "The load was stopped, as the card reached {}. Check its heat sink and the airflow, and retest.",
     "interrupted": "The tests were {}. Retest.",
+    "no_time": "The time budget left no room for {}. Raise it and retest.",
 }
 
 
@@ -122,10 +123,12 @@ def missing_evidence(card: Accelerator, policy: Policy) -> Iterator[str]:
         yield f"Readings that this card should give failed ({labels}): {next(iter(unread.values()))}."
 
 
-def notes_on(card: Accelerator) -> Iterator[str]:
+def notes_on(card: Accelerator, policy: Policy) -> Iterator[str]:
     yield from card.preparation
     if card.catalogue is None:
         yield "This model is not in the catalogue, so its clock and throughput have no reference."
+    if is_cut_short(card, policy):
+        yield f"The time budget cut the soak to {card.gemm and card.gemm.seconds:.0f} of {policy.full_seconds:g} s."
     if card.reading("ecc_enabled").value is False:
         yield "ECC is off, so the card has not been counting memory errors."
     if overheats(card):
@@ -140,6 +143,10 @@ def memory_verdict(card: Accelerator, policy: Policy) -> Verdict:
     if wrong_words(card):
         return "fail"
     return "pass" if _covers_enough(card, policy) else "incomplete"
+
+
+def is_cut_short(card: Accelerator, policy: Policy) -> bool:
+    return bool(card.test == "full" and card.gemm and card.gemm.seconds < policy.full_seconds - 0.01)
 
 
 def overheats(card: Accelerator) -> bool:

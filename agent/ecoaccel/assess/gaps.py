@@ -1,5 +1,6 @@
 """What keeps a server from passing, apart from the verdicts of its devices."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -13,6 +14,13 @@ _BLIND_SPOTS = {
     "withheld_drive": "The controller withholds the drive {}. Delete its RAID volume and run again.",
     "persistent_memory": "Persistent memory ({}) keeps data. Erase it with the server's firmware, and remove it.",
 }
+
+
+def gaps_in_both(record: Record) -> Iterator[str]:
+    if record.interrupted:
+        yield "The audit was interrupted. Run it again."
+    if (budget := record.budget) and not budget.fits:
+        yield f"The required stages need about {math.ceil(budget.needed):,} s; the time budget is {budget.allowed:g} s."
 
 
 def hardware_gaps(record: Record) -> Iterator[str]:

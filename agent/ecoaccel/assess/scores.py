@@ -23,8 +23,8 @@ class Scores(NamedTuple):
         return 100 * math.prod(math.pow(score, weight / total) for score, weight in known)
 
 
-def grade_for(index: float, policy: Policy) -> Grade:
-    if index >= policy.grade_a:
+def grade_for(index: float, policy: Policy, provisional: bool = False) -> Grade:
+    if index >= policy.grade_a and not provisional:
         return "A"
     if index >= policy.grade_b:
         return "B"
@@ -72,6 +72,19 @@ def compute_score(share_of_healthy: float, estimated: bool, policy: Policy) -> f
     return max(score, policy.least_compute_score_by_estimate) if estimated else score
 
 
+def measured_clock_score(card: Accelerator, policy: Policy, scaled_by: float = 1) -> float | None:
+    peak = card.load.probe_clock_mhz.number if card.load else None
+    if peak is None or not (card.catalogue and card.catalogue.boost_mhz):
+        return None
+    return clock_score(scaled_by * peak / card.catalogue.boost_mhz, policy)
+
+
+def measured_compute_score(card: Accelerator, policy: Policy, scaled_by: float = 1) -> float | None:
+    if not card.gemm or not (healthy := healthy_tflops(card, policy)):
+        return None
+    return compute_score(scaled_by * card.gemm.tflops / healthy.value, healthy.assumed, policy)
+
+
 def healthy_tflops(card: Accelerator, policy: Policy) -> Input | None:
     """For one die. The catalogue's figures hold only for an engine that uses the matrix units."""
     model = card.catalogue if card.gemm is None or card.gemm.uses_matrix_units else None
@@ -91,6 +104,19 @@ def healthy_tflops(card: Accelerator, policy: Policy) -> Input | None:
     return Input(
         round(card.per_die(model.datasheet_tflops) * share, 3), f"an estimate: {share:g} of the datasheet", assumed=True
     )
+
+
+def weak_references(card: Accelerator, policy: Policy) -> list[str]:
+    """Why its grade is provisional."""
+    weaknesses = []
+    healthy = healthy_tflops(card, policy)
+    if healthy is None:
+        weaknesses.append("there is no healthy throughput to compare with")
+    elif healthy.assumed:
+        weaknesses.append("the healthy throughput is an estimate")
+    if memory_errors(card, policy) is None:
+        weaknesses.append("the card keeps no record of memory errors")
+    return weaknesses
 
 
 def _clamp(value: float) -> float:

@@ -1,12 +1,11 @@
 """The verdicts of a whole server."""
 
-from collections.abc import Sequence
-
 from msgspec.structs import replace
 
 from ecoaccel.assess.card import assess_card
 from ecoaccel.assess.feed import assess_feed
-from ecoaccel.assess.gaps import data_gaps, hardware_gaps
+from ecoaccel.assess.footprint import assess_footprint
+from ecoaccel.assess.gaps import data_gaps, gaps_in_both, hardware_gaps
 from ecoaccel.assess.history import history_of
 from ecoaccel.assess.modules import judged_together, missing_dies
 from ecoaccel.assess.siblings import company_of
@@ -17,31 +16,36 @@ from ecoaccel.record.record import Record
 
 def assess_server(record: Record) -> Record:
     """Derives every verdict and figure from the record's own evidence."""
-    dies = [die for module in record.accelerators for die in module.every_die]
-    cards = tuple(_assess_module(module, dies, record) for module in record.accelerators)
-    card_gaps, drive_gaps = list(hardware_gaps(record)), list(data_gaps(record))
-    hardware = _verdict([card.verdict for card in cards], card_gaps)
-    data = _verdict([*(d.verdict for d in record.drives), *(card.memory_verdict for card in cards)], drive_gaps)
-    return replace(
+    judged = assess_dies(record)
+    cards = tuple(map(judged_together, judged))
+    both, card_gaps, drive_gaps = (list(gaps(record)) for gaps in (gaps_in_both, hardware_gaps, data_gaps))
+    hardware = _verdict([card.verdict for card in cards], both + card_gaps)
+    data = _verdict([*(d.verdict for d in record.drives), *(c.memory_verdict for c in cards)], both + drive_gaps)
+    record = replace(
         record,
         accelerators=cards,
-        feed=record.feed and assess_feed(record.feed, dies),
+        feed=record.feed and assess_feed(record.feed, [die for dies in judged for die in dies]),
         hardware_verdict=hardware,
         data_verdict=data,
         verdict=worst([hardware, data]),
-        reasons=(*card_gaps, *drive_gaps),
+        reasons=(*both, *card_gaps, *drive_gaps),
     )
+    return replace(record, footprint=record.footprint and assess_footprint(record.footprint, record))
 
 
-def _assess_module(module: Accelerator, all_dies: Sequence[Accelerator], record: Record) -> Accelerator:
-    job, policy = record.job, record.policy
-    history = history_of(module, job, record.drives, record.finished_at.date(), policy)
-    return judged_together(
-        [
-            assess_card(die, history, policy, job.embodied_kg, company_of(die, all_dies), missing_dies(module))
-            for die in module.every_die
-        ]
-    )
+def assess_dies(record: Record) -> list[list[Accelerator]]:
+    """Each module's dies, judged apart."""
+    all_dies = [die for module in record.accelerators for die in module.every_die]
+    job, policy, judged = record.job, record.policy, []
+    for module in record.accelerators:
+        history = history_of(module, job, record.drives, record.finished_at.date(), policy)
+        judged.append(
+            [
+                assess_card(die, history, policy, job.embodied_kg, company_of(die, all_dies), missing_dies(module))
+                for die in module.every_die
+            ]
+        )
+    return judged
 
 
 def _verdict(verdicts: list[Verdict], gaps: list[str]) -> Verdict:

@@ -67,6 +67,8 @@ def drive_task(slot: DriveSlot, job: Job, erasure: Erasure, host: Host) -> Task:
 def updated_drive(drive: Drive, message: object) -> Drive:
     if isinstance(message, Ended) and message.how != "finished":
         reason = f"Work on the drive stopped short ({printable(message.detail)}). Power-cycle the server and run again."
+        if message.how == "interrupted":
+            reason = "Work on the drive was interrupted. Run again."
         verdict = "fail" if drive.verdict == "fail" else "incomplete"
         return replace(drive, verdict=verdict, level=None, technique=None, reasons=(*drive.reasons, reason))
     return message if isinstance(message, Drive) else drive

@@ -18,6 +18,7 @@ from ecoaccel.hardware.monitor import CardError, Monitor
 from ecoaccel.hardware.parts import find_parts
 from ecoaccel.hardware.pci import MAKERS, PciFunction, pci_functions
 from ecoaccel.hardware.pcie import bus_readings, link_errors
+from ecoaccel.hardware.rapl import CpuMeter
 from ecoaccel.hardware.vendors import vendors
 from ecoaccel.hardware.vendors.nvidia.kernel_log import kernel_messages, xids_by_card
 from ecoaccel.record.accelerator import Accelerator, Problem
@@ -40,6 +41,7 @@ def live_server(named_drives: Sequence[Path] = ()) -> Server:
             drives=drives,
             not_examined={"accelerators": "only the named drives were asked for"},
             notes=("Only the drives listed were examined. This says nothing of the rest of the machine.",),
+            open_meter=CpuMeter,
         )
     functions = pci_functions()
     return Server(
@@ -52,6 +54,7 @@ def live_server(named_drives: Sequence[Path] = ()) -> Server:
         unsanitized_stores=tuple(other_stores(functions)),
         parts=tuple(find_parts(functions)),
         measure_peers=measure_peers,
+        open_meter=CpuMeter,
     )
 
 

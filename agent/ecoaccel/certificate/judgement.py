@@ -5,6 +5,7 @@ from datetime import datetime
 
 from cryptography.x509.oid import NameOID
 
+from ecoaccel.assess.recompute import discrepancies
 from ecoaccel.certificate.keys import fingerprint, named
 from ecoaccel.certificate.receipt import Receipt, open_signed
 from ecoaccel.certificate.trust import Trust
@@ -20,6 +21,7 @@ class Judgement:
     authority: str | None
     judged_at: datetime
     receipted: bool
+    is_recomputed: bool
     objections: tuple[str, ...]
 
 
@@ -40,6 +42,9 @@ def judge(certificate: Intact, trust: Trust, receipt: bytes | None, allow_unmeas
         authority = f"{site} {fingerprint(root)}"
     except VerificationError as error:
         objections.insert(0, f"intact, signer not trusted: {printable(str(error))}")
+    if wrong := discrepancies(certificate.record):
+        more = f" (and {len(wrong) - 1} more)" if wrong[1:] else ""
+        objections.append(f"its figures do not follow from its inputs: {printable(wrong[0])}{more}")
     if certificate.record.evidence != "measured" and not allow_unmeasured:
         objections.append(f"the evidence is {certificate.record.evidence}, not measured (see --allow-unmeasured)")
-    return Judgement(authority, at, receipted, tuple(objections))
+    return Judgement(authority, at, receipted, not wrong, tuple(objections))

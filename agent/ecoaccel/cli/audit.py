@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ecoaccel.delivery.client import CollectorClient
     from ecoaccel.evidence.server import Server
     from ecoaccel.record.drive import Level
+    from ecoaccel.record.gate import SiteState
 
 
 @click.command()
@@ -67,6 +68,7 @@ def audit(
     from ecoaccel.console.report import record_lines
     from ecoaccel.job.assets import read_assets
     from ecoaccel.job.job import Job, read_job
+    from ecoaccel.process.interruption import catching_interrupts
 
     if sum(option not in (None, ()) for option in (simulate, report, drives)) > 1:
         raise InputError("Give only one of --simulate, --from and --drive.")
@@ -88,12 +90,15 @@ def audit(
         _make_sure_of(out)
     confirm(server, job, erasure, yes)
     beat = Heartbeat(client, server.host, ProgressLines(say))
-    record = run_audit(server, job, beat, _load_signing_libraries, erasure, assets, beat.pulse)
+    site = _site_state(client, server)
+    # Once the devices are at work, no signal may lose the certificate.
+    with catching_interrupts():
+        record = run_audit(server, job, beat, _load_signing_libraries, erasure, assets, beat.pulse, site)
 
-    from ecoaccel.audit.handover import Handover
+        from ecoaccel.audit.handover import Handover
 
-    handover = Handover(record, issuer, client)
-    record = handover.deliver(out).record
+        handover = Handover(record, issuer, client)
+        record = handover.deliver(out).record
     if as_json:
         show_json(record)
     show([*record_lines(record), *_delivery_lines(handover)], to_stderr=as_json)
@@ -115,6 +120,11 @@ def _server(simulate: str | None, report: Path | None, drives: tuple[Path, ...])
     from ecoaccel.audit.live import live_server
 
     return live_server(drives)
+
+
+def _site_state(client: CollectorClient | None, server: Server) -> SiteState | None:
+    """A collector that does not answer now is tried again for the upload."""
+    return client.site_state(server.host) if client and server.cards and server.evidence != "imported" else None
 
 
 def _make_sure_of(folder: Path) -> None:

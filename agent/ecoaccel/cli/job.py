@@ -41,12 +41,13 @@ def stick(job_file: Path, key: Path, out: Path, image: Path, days: int) -> None:
     from ecoaccel.files import read_bytes, write_durably
     from ecoaccel.job.assets import LARGEST_MIB, parse_assets
     from ecoaccel.job.authority import warnings_about
-    from ecoaccel.job.job import assets_name, read_job
+    from ecoaccel.job.job import LARGEST_JOB_MIB, assets_name, read_job
 
     parsed = read_job(job_file)
     if parsed.lot is None:
         raise InputError(f"{job_file} needs a `lot`: a stick's key is good for one lot only.")
-    files, issuer = files_for_stick(read_bytes(job_file, 1), parsed.lot, load_authority(key), timedelta(days))
+    job_bytes = read_bytes(job_file, LARGEST_JOB_MIB)
+    files, issuer = files_for_stick(job_bytes, parsed.lot, load_authority(key), timedelta(days))
     if parsed.assets:
         listed = job_file.parent / parsed.assets
         files[assets_name(parsed.assets)] = read_bytes(listed, LARGEST_MIB)

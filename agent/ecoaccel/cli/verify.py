@@ -97,6 +97,7 @@ def _facts(certificate: Intact | None, judgement: Judgement | None) -> dict[str,
         "accepted": bool(judgement and not judgement.objections),
         "intact": certificate is not None,
         "trusted": bool(judgement and judgement.authority),
+        "recomputed": bool(judgement and judgement.is_recomputed),
         "problems": judgement and judgement.objections,
         "judged_at": judgement and judgement.judged_at,
         "receipted": bool(judgement and judgement.receipted),
@@ -119,6 +120,8 @@ def _lines(certificate: Intact, judgement: Judgement) -> Iterator[str]:
     yield f"Time:     {time_text(judgement.judged_at)}, {source}"
     yield f"Record:   SHA-256 {certificate.record_sha256}"
     yield f"Checked:  {'the pages and the record' if certificate.pdf else 'the record alone: this file has no pages'}"
+    if judgement.is_recomputed:
+        yield f"Figures:  recomputed from the record's own inputs, by {record.policy.name}"
     if changed := record.policy.overridden():
         yield f"Policy:   the job changed {', '.join(changed)}"
     if judgement.authority:

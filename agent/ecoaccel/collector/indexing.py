@@ -9,8 +9,9 @@ import sqlalchemy as sql
 
 from ecoaccel.assess.scores import highest_count
 from ecoaccel.collector.database import Connection, Row
+from ecoaccel.collector.gate_state import note_trials
 from ecoaccel.collector.lots import flag
-from ecoaccel.collector.tables import aliases, certificates, devices, revocations, servers
+from ecoaccel.collector.tables import aliases, certificates, devices, revocations, servers, trials
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.drive import Drive
 from ecoaccel.record.record import Record
@@ -80,6 +81,8 @@ def index_record(
     if earlier:
         settle_devices(connection, {row["identity"] for row in rows})
     settle_server(connection, server_id)
+    if counts:
+        note_trials(connection, record, certificate_id)
     host = record.host
     others = [host.chassis_serial, host.board_serial, host.asset_tag, host.uuid]
     others += [drive.serial for drive in record.excluded_drives]
@@ -125,6 +128,7 @@ def revoke_stick(connection: Connection, fingerprint: str, note: str) -> int:
         own = devices.update().where(devices.c.certificate_id == certificate.id).values(counts=False)
         settle_devices(connection, set(connection.scalars(own.returning(devices.c.identity))))
         settle_server(connection, certificate.server_id)
+        connection.execute(trials.delete().where(trials.c.certificate_id == certificate.id))
     return len(voided)
 
 

@@ -12,7 +12,7 @@ from ecoaccel.collector.ledger import sha256
 from ecoaccel.collector.refusal import Refused
 from ecoaccel.collector.tables import flags, lots, servers, tokens
 from ecoaccel.job.assets import Asset
-from ecoaccel.job.job import Job, parse_job
+from ecoaccel.job.job import LARGEST_JOB_MIB, Job, parse_job
 from ecoaccel.record.text import printable, serial_key
 
 
@@ -52,8 +52,8 @@ def update_lot(
     """Replaces whichever is given. Every token of the lot fetches the new one."""
     this = lots.c.id == lot_id
     if job is not None:
-        if len(job.encode(errors="replace")) > 1 << 20:
-            raise Refused(413, "A job may hold at most 1 MiB.")
+        if len(job.encode(errors="replace")) > LARGEST_JOB_MIB << 20:
+            raise Refused(413, f"A job may hold at most {LARGEST_JOB_MIB} MiB.")
         name = connection.scalar(sql.select(lots.c.name).where(this))
         if (named := parse_job(job, "The job").lot) not in (None, name):
             raise Refused(400, f"The job is for lot {named}, not {name}.")

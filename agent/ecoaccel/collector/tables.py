@@ -47,6 +47,7 @@ servers = _table(
     _needs("bars_erase", sql.Boolean, default=False),
     sql.Column("working_at", Time),
     sql.Column("progress", Text),
+    sql.Column("turn", sql.Integer, index=True),
     sql.UniqueConstraint("lot_id", "key"),
 )
 # Other serials that lead a search to a server: its chassis's, its board's, and those of drives that were left out.
@@ -105,6 +106,19 @@ devices = _table(
     _needs("counts", sql.Boolean),
     _needs("is_latest", sql.Boolean, default=False),
     _needs("is_credited", sql.Boolean, default=False),
+)
+# A row for each test of each die, as assess.site_state.Trial has it. It goes if its certificate's key is revoked.
+trials = _table(
+    "trials",
+    _of("certificates"),
+    *(_needs(name, Text) for name in ("calibration_key", "baseline_key", "card", "server")),
+    sql.Column("healthy_tflops", sql.Float),
+    sql.Column("agreed", sql.Boolean),
+    sql.Column("decided_by", Text),
+    _needs("seconds_saved", sql.Float),
+    _needs("kwh_saved", sql.Float),
+    sql.Index("ix_trials_calibration", "calibration_key", "agreed", "id"),
+    sql.Index("ix_trials_baseline", "baseline_key", "id"),
 )
 
 # `action` is "receipt", or what a person decided. `signed` is the entry itself; the other columns only index it.

@@ -1,7 +1,9 @@
 """Plain lines about an audit, for a terminal or a log."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ecoaccel.assess.gate import explanation
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.drive import BlindSpot, Drive, ExcludedDrive
 from ecoaccel.record.record import Host, Record
@@ -10,6 +12,7 @@ from ecoaccel.record.wording import (
     assets_lines,
     data_text,
     decimal_size,
+    footprint_lines,
     grade_text,
     part_facts,
     reading_text,
@@ -34,9 +37,12 @@ def record_lines(record: Record) -> Iterator[str]:
         yield line
         yield from (f"      {reason}" for reason in device.reasons)
     yield from _excluded_lines(record.excluded_drives)
+    gates = Counter(explanation(die, record.policy) for card in record.accelerators for die in card.every_die)
+    yield from (f"  {count} {'cards' if count > 1 else 'card'}: {text}" for text, count in gates.items() if text)
     yield from (f"  {sentence}" for sentence in (*record.reasons, *record.notes, *assets_lines(record.assets)))
     if avoided := sum(card.carbon.avoided_kg or 0 for card in record.accelerators):
         yield f"Potential avoided manufacturing emissions: {avoided:,.0f} kg CO2e"
+    yield from (f"  {line}" for line in footprint_lines(record))
     yield f"{label}Verdict: {record.verdict.upper()} (hardware {record.hardware_verdict}, data {record.data_verdict})"
 
 

@@ -20,6 +20,7 @@ from ecoaccel.certificate.trust import Trust
 from ecoaccel.delivery import protocol
 from ecoaccel.delivery.connection import CollectorAddress, Connection, Unreachable
 from ecoaccel.errors import DeliveryError, InputError, VerificationError
+from ecoaccel.record.gate import SiteState
 from ecoaccel.record.record import Host, Record
 
 T = TypeVar("T")
@@ -58,6 +59,14 @@ class CollectorClient:
             return msgspec.json.decode(answer, type=protocol.Assignment)
         except msgspec.DecodeError as error:
             raise DeliveryError(f"{self.url} gave a job that cannot be read: {error}") from None
+
+    def site_state(self, host: Host) -> SiteState | None:
+        """One try: without it, the gate runs the full test."""
+        try:
+            answer = self._connection.request("POST", protocol.JOB, protocol.JobRequest(server=host.key))
+            return msgspec.json.decode(answer, type=protocol.Assignment).site
+        except (DeliveryError, msgspec.DecodeError):
+            return None
 
     def report_progress(self, server: str, summary: str) -> None:
         """One try, and a failure is of no consequence."""

@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from ecoaccel.job.assets import Asset
 from ecoaccel.record.base import Instant, Value
+from ecoaccel.record.gate import SiteState
 
 AUTHORITY = "/api/v1/authority"
 JOB = "/api/v1/job"
@@ -30,6 +31,7 @@ class Assignment(Value, frozen=True, kw_only=True):
     assets: tuple[Asset, ...] | None = None
     erased_before: bool
     certified_before: bool = False
+    site: SiteState | None = None
     time: Instant
 
 

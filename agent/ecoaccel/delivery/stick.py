@@ -11,6 +11,7 @@ from ecoaccel.certificate.keys import Role, Signer, Subject, chain_pem
 from ecoaccel.delivery.folder import save_certificate
 from ecoaccel.errors import DeliveryError, InputError
 from ecoaccel.files import read_bytes, write_durably
+from ecoaccel.record.gate import SiteState
 from ecoaccel.record.record import Host, now
 
 JOB, ISSUER_KEY, ISSUER_CHAIN = "job.toml", "issuer.key", "issuer.pem"
@@ -26,6 +27,7 @@ class StickContents:
 
     files: dict[str, bytes]
     erased: frozenset[str]
+    site: SiteState | None = None
 
     @property
     def job(self) -> bytes | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ecoaccel.hardware.drives.handle import DriveHandle
 from ecoaccel.hardware.monitor import Monitor
+from ecoaccel.hardware.rapl import CpuMeter
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.base import Evidence
 from ecoaccel.record.drive import BlindSpot, Drive
@@ -52,3 +53,4 @@ class Server:
     notes: tuple[str, ...] = ()
     parts: tuple[Part, ...] = ()
     measure_peers: Callable[[Sequence[Accelerator]], PeerRates] = lambda cards: ()
+    open_meter: Callable[[], CpuMeter] = lambda: CpuMeter(None)

@@ -19,6 +19,7 @@ from ecoaccel.record.base import Instant, Mode, Value
 from ecoaccel.record.policy import Celsius, Policy, Positive
 from ecoaccel.record.record import JobFacts, now
 from ecoaccel.record.text import printable
+from ecoaccel.record.thermal_log import ThermalLog
 
 Name = Annotated[str, Meta(max_length=200)]
 Count = Annotated[int, Meta(ge=0, le=10_000)]
@@ -27,10 +28,13 @@ _NAMES: tuple[str, ...] = ("customer", "lot", "site", "operator", "operator_titl
 _NAMES += ("confidentiality_before", "confidentiality_after")
 ERASE_KEYS = ("drives", "expires", "servers", "any_server", "allow_clear")
 
+LARGEST_JOB_MIB = 4
+
 _EARLIEST_SERVICE = date(2000, 1, 1)
 
 
-Span = tuple[Annotated[float, Meta(ge=0, le=1e6)], Annotated[float, Meta(ge=0, le=1e6)]]
+Amount = Annotated[float, Meta(ge=0, le=1e6)]
+Span = tuple[Amount, Amount]
 
 
 class OffSite(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -52,6 +56,7 @@ class Job(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     site: Name | None = None
     operator: Name | None = None
     mode: Mode = "quick"
+    time_budget_seconds: Annotated[float, Meta(gt=0, le=1e7)] | None = None
     in_service_date: date | None = None
     service_temperature_c: Celsius | None = None
     embodied_kg: Positive | None = None
@@ -59,6 +64,9 @@ class Job(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     expected_drives: Count | None = None
     data_rate_gb_per_s: Positive = 5
     country: Annotated[str, Meta(pattern="^[A-Z]{2}$")] | None = None
+    grid_g_per_kwh: Amount | None = None
+    transport_kg: Amount = 0
+    refurbishment_kg: Amount = 0
     prepare_cards: bool = False
     assets: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
     collector: Name | None = None
@@ -85,6 +93,7 @@ class Job(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     destination: Name | None = None
     off_site: OffSite = OffSite()
     policy: Policy = Policy()
+    history: tuple[ThermalLog, ...] = ()
 
     def facts(self) -> JobFacts:
         return msgspec.convert(self, JobFacts, from_attributes=True)
@@ -95,7 +104,7 @@ def job_template() -> str:
 
 
 def read_job(path: Path) -> Job:
-    return parse_job(read_text(path, limit_mib=1), str(path))
+    return parse_job(read_text(path, LARGEST_JOB_MIB), str(path))
 
 
 def parse_job(text: str, name: str) -> Job:

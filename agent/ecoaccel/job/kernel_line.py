@@ -17,7 +17,7 @@ _OWN_KEYS = ("drives", "simulate", "root")
 _JOB_KEYS = [
     key
     for key in Job.__struct_fields__
-    if key not in (*ERASE_KEYS, "off_site", "policy", "psids", "property_numbers", "assets")
+    if key not in (*ERASE_KEYS, "off_site", "policy", "psids", "property_numbers", "assets", "history")
 ]
 
 

@@ -18,6 +18,7 @@ def combine(collector: Table | None, stick: Table | None, kernel: Mapping[str, o
     grantor = stick if "drives" in stick or redirected else collector
     # How to reach the collector is not the collector's to say.
     merged = {key: value for key, value in collector.items() if key not in _COLLECTOR_KEYS} | stick | dict(kernel)
+    merged.setdefault("mode", "auto")
     merged["policy"] = collector.get("policy", {}) | stick.get("policy", {})
     merged = {key: value for key, value in merged.items() if key not in ERASE_KEYS}
     return msgspec.convert(merged | {key: grantor[key] for key in ERASE_KEYS if key in grantor}, Job)

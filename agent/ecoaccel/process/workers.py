@@ -5,6 +5,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import os
 import pickle
 import resource
@@ -16,6 +17,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NoReturn
+
+from ecoaccel.process.interruption import SIGNALS, interrupt_pipes, is_interrupted
 
 Send = Callable[[object], None]
 
@@ -37,7 +40,7 @@ class Task:
 class Ended:
     """Every task's last message."""
 
-    how: Literal["finished", "crashed", "timed_out"]
+    how: Literal["finished", "crashed", "timed_out", "interrupted"]
     detail: str = ""
 
 
@@ -61,21 +64,32 @@ class _Worker:
 class Workers:
     """Starts all the tasks on entry, and leaves none running on exit."""
 
-    def __init__(self, tasks: Sequence[Task]) -> None:
+    def __init__(self, tasks: Sequence[Task] = ()) -> None:
         self._tasks = tasks
+        self._numbers = itertools.count()
         self._running: list[_Worker] = []
+        self._refused: list[int] = []
         self._unreaped: list[int] = []
 
     def __enter__(self) -> "Workers":
-        sys.stdout.flush()
-        sys.stderr.flush()
         try:
-            for index, task in enumerate(self._tasks):
-                self._running.append(_start(index, task, [worker.pipe for worker in self._running]))
+            for task in self._tasks:
+                self.add(task)
         except BaseException:
             self.__exit__()
             raise
         return self
+
+    def add(self, task: Task) -> int:
+        """Starts one more, and returns its index."""
+        index = next(self._numbers)
+        if is_interrupted():
+            self._refused.append(index)
+        else:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            self._running.append(_start(index, task, [worker.pipe for worker in self._running]))
+        return index
 
     def __exit__(self, *_: object) -> None:
         for worker in list(self._running):
@@ -86,11 +100,14 @@ class Workers:
 
     def messages(self, pulse: Callable[[], None] = lambda: None) -> Iterator[tuple[int, object]]:
         """Yields (the task's index, a message) until every task has ended. `pulse` runs even when all are silent."""
-        while self._running:
+        while self._running or self._refused:
+            if is_interrupted():
+                yield from self._stop_all()
+                continue
             pulse()
             with selectors.PollSelector() as selector:
-                for worker in self._running:
-                    selector.register(worker.pipe, selectors.EVENT_READ)
+                for pipe in (*(worker.pipe for worker in self._running), *interrupt_pipes()):
+                    selector.register(pipe, selectors.EVENT_READ)
                 wait = min(worker.due for worker in self._running) - time.monotonic()
                 ready = {key.fd for key, _ in selector.select(min(max(wait, 0), _PULSE_SECONDS))}
             polled_at = time.monotonic()
@@ -102,6 +119,22 @@ class Workers:
                     self._stop(worker)
                     yield worker.index, Ended("timed_out", f"no answer within {worker.task.deadline_s:g} s")
 
+    def _stop_all(self) -> Iterator[tuple[int, object]]:
+        """What a worker had already sent still counts: it may be a fault."""
+        running, refused, self._refused = list(self._running), self._refused, []
+        for worker in running:
+            os.kill(worker.pid, signal.SIGKILL)
+        for worker in running:
+            os.set_blocking(worker.pipe, False)
+            with contextlib.suppress(BlockingIOError):
+                while chunk := os.read(worker.pipe, 1 << 20):
+                    worker.received += chunk
+            yield from ((worker.index, message) for message in self._unpack(worker))
+            if worker in self._running:
+                self._stop(worker)
+                refused.append(worker.index)
+        yield from ((index, Ended("interrupted", "interrupted")) for index in refused)
+
     def _receive(self, worker: _Worker) -> Iterator[object]:
         chunk = os.read(worker.pipe, 1 << 20)
         if not chunk:
@@ -110,6 +143,9 @@ class Workers:
             yield Ended("crashed", _describe(status))
             return
         worker.received += chunk
+        yield from self._unpack(worker)
+
+    def _unpack(self, worker: _Worker) -> Iterator[object]:
         while len(worker.received) >= _LENGTH.size:
             end = _LENGTH.size + _LENGTH.unpack_from(worker.received)[0]
             if len(worker.received) < end:
@@ -170,8 +206,9 @@ def _isolate(parent: int) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         os._exit(1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # A terminal and systemd signal every process at once. What follows is for the parent to decide.
+    for number in SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
     # A core file would put device memory on a disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # Standard output may be carrying the record, and vendor libraries print.

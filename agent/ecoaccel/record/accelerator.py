@@ -3,7 +3,9 @@
 from typing import Literal
 
 from ecoaccel.record.base import Value, Verdict
+from ecoaccel.record.gate import Baseline, Gate
 from ecoaccel.record.reading import Reading, absent
+from ecoaccel.record.thermal_log import ThermalLog
 
 Grade = Literal["A", "B", "C", "recycle"]
 Test = Literal["quick", "full"]
@@ -24,6 +26,7 @@ class Problem(Value, frozen=True):
         "wrong",
         "too_hot",
         "interrupted",
+        "no_time",
     ]
     detail: str
 
@@ -143,14 +146,6 @@ class Input(Value, frozen=True):
     assumed: bool = False
 
 
-class Baseline(Value, frozen=True):
-    """The median throughput of the site's own cards of this model, on this engine."""
-
-    tflops: float
-    cards: int
-    servers: int
-
-
 class Health(Value, frozen=True, kw_only=True):
     """Sub-scores run from 0 to 1. A range is given where an input was assumed."""
 
@@ -167,6 +162,7 @@ class Health(Value, frozen=True, kw_only=True):
     equivalent_years: float | None = None
     powered_years: Input | None = None
     service_temperature_c: Input | None = None
+    log_coverage: float | None = None
     healthy_tflops: Input | None = None
     share_of_siblings: float | None = None
     hotter_than_siblings_c: float | None = None
@@ -208,7 +204,10 @@ class Accelerator(Value, frozen=True, kw_only=True):
     xids: tuple[Xid, ...] = ()
     problems: tuple[Problem, ...] = ()
     site_baseline: Baseline | None = None
+    history: ThermalLog | None = None
+    gate: Gate | None = None
     test: Test | None = None
+    examined_seconds: float = 0
     gemm: Gemm | None = None
     load: Load | None = None
     bandwidth: Bandwidth | None = None

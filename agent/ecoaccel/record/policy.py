@@ -12,6 +12,7 @@ Score = Annotated[float, Meta(gt=0, le=100)]
 Positive = Annotated[float, Meta(ge=0.001, le=1e6)]
 Celsius = Annotated[float, Meta(ge=0, le=125)]
 Years = Annotated[float, Meta(ge=0, le=50)]
+Pue = Annotated[float, Meta(ge=1, le=5)]
 Seconds = Annotated[float, Meta(ge=0.1, le=86400)]
 
 
@@ -27,6 +28,13 @@ class Policy(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     least_memory_share: Annotated[float, Meta(ge=0.5, le=1)] = 0.9
     shutdown_margin_c: Annotated[float, Meta(ge=2, le=50)] = 5
     assumed_shutdown_c: Celsius = 105
+
+    calibration_cards: Annotated[int, Meta(ge=1, le=100)] = 20
+    agreement_target: Share = 0.98
+    sentinel_every: Annotated[int, Meta(ge=1, le=10**6)] = 10
+    boundary_margin: Share = 0.03
+    least_soak_share: Weight = 0.5
+    card_overhead_seconds: Seconds = 5
 
     memory_capacity_tolerance: Share = 0.15
     least_memory_bandwidth_share: Share = 0.5
@@ -68,8 +76,10 @@ class Policy(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     assumed_years_range: tuple[Years, Years] = (2, 5)
     assumed_temperature_c: Celsius = 70
     assumed_temperature_range: tuple[Celsius, Celsius] = (55, 80)
+    least_log_years: Years = 0.5
 
     gamma: Share = 0.72
+    displacement: Share = 0.7
     fab_grid_kg_per_kwh: Positive = 0.583
     wafer_materials_kg_per_cm2: Positive = 0.5
     die_yield: Weight = 0.875
@@ -82,11 +92,14 @@ class Policy(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     new_card: Annotated[str, Meta(max_length=40)] = "B200 SXM"
     new_card_tflops: Positive = 1745
+    new_card_gb_per_s: Positive = 8000
     new_card_w: Positive = 1000
     new_card_kg: Positive = 284.25
     new_card_life_years: Positive = 6
     utilisation: Weight = 0.6
-    pue: Annotated[float, Meta(ge=1, le=5)] = 1.36
+    pue: Pue = 1.36
+    pue_load_steps: tuple[Share, Share, Share] = (0.1, 0.3, 0.6)
+    pue_by_load: tuple[Pue, Pue, Pue, Pue] = (1.6, 1.4, 1.2, 1.08)
 
     def __post_init__(self) -> None:
         if not self.grade_a >= self.grade_b >= self.grade_c:

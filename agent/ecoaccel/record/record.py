@@ -6,6 +6,8 @@ from typing import Literal
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.base import Evidence, Instant, Mode, Value, Verdict
 from ecoaccel.record.drive import BlindSpot, Drive, Erasure, ExcludedDrive
+from ecoaccel.record.footprint import Footprint
+from ecoaccel.record.gate import Budget
 from ecoaccel.record.policy import Policy
 from ecoaccel.record.surroundings import Feed, Part, Peers
 
@@ -51,6 +53,8 @@ class JobFacts(Value, frozen=True, kw_only=True):
     expected_accelerators: int | None = None
     expected_drives: int | None = None
     data_rate_gb_per_s: float = 5
+    transport_kg: float = 0
+    refurbishment_kg: float = 0
 
 
 class Tool(Value, frozen=True, kw_only=True):
@@ -106,3 +110,6 @@ class Record(Value, frozen=True, kw_only=True):
     parts: tuple[Part, ...] = ()
     peers: Peers | None = None
     feed: Feed | None = None
+    budget: Budget | None = None
+    footprint: Footprint | None = None
+    interrupted: bool = False

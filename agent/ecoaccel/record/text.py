@@ -37,3 +37,8 @@ def pci_address(text: str) -> str | None:
 def serial_key(serial: str) -> str:
     """What serials are matched by. Labels differ in case and punctuation, and spreadsheets drop leading zeros."""
     return re.sub(r"[\W_]", "", serial[:200]).casefold().lstrip("0")
+
+
+def card_key(name: str) -> str:
+    """What a card's UUID or serial is matched by. Exporters differ in whether a UUID keeps its prefix."""
+    return serial_key(re.sub(r"(?i)^(gpu-|0x)", "", name.strip()))

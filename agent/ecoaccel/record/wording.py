@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from ecoaccel.record.accelerator import Health
 from ecoaccel.record.drive import Drive, Technique
 from ecoaccel.record.reading import Reading
-from ecoaccel.record.record import Host, Reconciliation
+from ecoaccel.record.record import Host, Reconciliation, Record
 from ecoaccel.record.surroundings import Part
 
 TECHNIQUES: dict[Technique, str] = {
@@ -109,3 +109,27 @@ def assets_lines(assets: Reconciliation | None) -> list[str]:
         which = serials_text(assets.not_here) or f"{assets.not_here_count:,} serials"
         lines.append(f"Listed with no server, and missing from this one: {which}.")
     return lines if lines or assets.missing else ["Every serial agrees with the customer's list."]
+
+
+def footprint_lines(record: Record) -> list[str]:
+    if not (used := record.footprint):
+        return []
+    job, cpu = record.job, used.cpu_energy_j
+    if not used.kwh:
+        lines = ["The audit's own energy could not be measured."]
+    else:
+        left_out = [] if cpu.number else [f"the CPUs, as {cpu.reason}"]
+        left_out += [f"{used.unmetered_dies} cards that report no power"] if used.unmetered_dies else []
+        lines = [
+            f"This audit used {figure(used.kwh * 1000)} Wh and emitted {figure(used.emissions_kg * 1000)} g CO2e, at a "
+            f"corrected {figure(used.corrected_grid)} g/kWh: a PUE of {used.pue:.2f} on a grid of "
+            f"{figure(used.grid.value)} ({used.grid.source}).",
+            f"Not metered: {'; '.join([*left_out, 'fans, drives and power supplies'])}.",
+        ]
+    if record.accelerators:
+        others = job.transport_kg + job.refurbishment_kg
+        lines.append(
+            f"Net: {used.net_kg:,.1f} kg CO2e, if {record.policy.displacement:.0%} of the reuse displaces new cards, "
+            f"less the audit{f' and {figure(others)} kg for transport and refurbishment' if others else ''}."
+        )
+    return lines

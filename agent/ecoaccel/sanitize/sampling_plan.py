@@ -6,6 +6,7 @@ Extent = tuple[int, int]
 
 _SUBSECTIONS = 1000
 _SPOT_SHARE = 20  # Each of two spots is a twentieth of its subsection, or more.
+SAMPLED_SHARE = 2 / _SPOT_SHARE
 # Partition tables and most metadata live here.
 _EDGE_BYTES = 1 << 20
 # Sampling a drive this small would save no time worth having.

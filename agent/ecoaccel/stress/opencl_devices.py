@@ -3,11 +3,14 @@
 import contextlib
 import ctypes
 import os
+from pathlib import Path
 from typing import Any
 
+from ecoaccel.process.workers import Ended, Send, Task, Workers
 from ecoaccel.stress.engine import EngineError
 
 _PCI_BUS_INFO_KHR = 0x410F
+_TRIAL_SECONDS = 60
 
 
 def import_opencl() -> Any:
@@ -24,11 +27,29 @@ def import_opencl() -> Any:
 
 
 def gpu_at(pci_address: str) -> Any:
-    """The maker's own runtime comes before Mesa's."""
+    """Two runtimes in one process can abort it, each with its own LLVM, so each is first tried in a process apart."""
+    folder = Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors"))
+    # The maker's own runtime comes before Mesa's.
+    runtimes = sorted(folder.glob("*.icd"), key=lambda path: (path.stem in ("mesa", "rusticl"), path))
+    if runtimes[1:]:
+        os.environ["OCL_ICD_VENDORS"] = str(next((r for r in runtimes if _offers(r, pci_address)), runtimes[-1]))
+    return _find(pci_address)
+
+
+def _offers(runtime: Path, pci_address: str) -> bool:
+    def work(_: Send) -> None:
+        os.environ["OCL_ICD_VENDORS"] = str(runtime)
+        _find(pci_address)
+
+    with Workers([Task(work, _TRIAL_SECONDS)]) as workers:
+        return next(workers.messages())[1] == Ended("finished")
+
+
+def _find(pci_address: str) -> Any:
     cl = import_opencl()
     platforms = []
     with contextlib.suppress(cl.Error):
-        platforms = sorted(cl.get_platforms(), key=lambda platform: "Mesa" in platform.vendor)
+        platforms = cl.get_platforms()
     for platform in platforms:
         with contextlib.suppress(cl.Error):
             gpus = [device for device in platform.get_devices() if device.type & cl.device_type.GPU]

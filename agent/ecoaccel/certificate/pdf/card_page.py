@@ -2,22 +2,24 @@
 
 from collections import defaultdict
 
+from ecoaccel.assess.gate import explanation
 from ecoaccel.assess.links import link_rate, link_under_load, memory_rate
 from ecoaccel.certificate.pdf.figures import draw_scores, draw_trace
 from ecoaccel.certificate.pdf.sheet import LABEL, SMALL, VERDICT_COLOURS, Cell, Sheet, Style
 from ecoaccel.record.accelerator import Accelerator, Bandwidth, Gemm, Input, Load, Model
+from ecoaccel.record.policy import Policy
 from ecoaccel.record.reading import TELEMETRY, WEAR_COUNTERS
 from ecoaccel.record.wording import figure, grade_text, reading_text
 
 Facts = list[tuple[str, Cell]]
 
 
-def draw_card(sheet: Sheet, module: Accelerator) -> None:
+def draw_card(sheet: Sheet, module: Accelerator, policy: Policy) -> None:
     for number, die in enumerate(module.every_die, 1):
-        _draw_die(sheet, die, f", die {number} of {len(module.every_die)}" if module.dies else "")
+        _draw_die(sheet, die, f", die {number} of {len(module.every_die)}" if module.dies else "", policy)
 
 
-def _draw_die(sheet: Sheet, card: Accelerator, which: str) -> None:
+def _draw_die(sheet: Sheet, card: Accelerator, which: str, policy: Policy) -> None:
     sheet.new_page()
     sheet.paragraph(
         f"{card.model or 'Unknown card'} at {card.pci_address or 'an unknown address'}{which}",
@@ -33,7 +35,7 @@ def _draw_die(sheet: Sheet, card: Accelerator, which: str) -> None:
     sheet.paragraph(" · ".join(f"{label} {value}" for label, value in identity.items() if value), LABEL, gap=6)
     whole = " (the module, by its weakest die)" if card.dies else ""
     sheet.paragraph(_headline(card) + whole, Style(10.5, bold=True, colour=VERDICT_COLOURS[card.verdict]), gap=2)
-    for sentence in (*card.reasons, *card.notes):
+    for sentence in filter(None, (*card.reasons, *card.notes, explanation(card, policy))):
         sheet.paragraph(sentence, gap=1)
     sheet.y -= 4
     draw_scores(sheet, card.health)
@@ -141,7 +143,13 @@ def _assumptions(card: Accelerator) -> Facts:
         spread = f" ({figure(span[0])} to {figure(span[1])})" if span else ""
         return "not estimated" if value is None else f"{figure(value)} {unit}{spread}"
 
+    log = card.history
+    logs: Facts = []
+    if log:
+        peak = log.lowest_c + len(log.hours) - 1
+        logs = [("Owner's logs", f"{log.first:%Y-%m-%d} to {log.last:%Y-%m-%d}, {log.cycles:,} cycles, peak {peak} °C")]
     return [
+        *logs,
         ("Powered time", given(health.powered_years, "years")),
         ("In service at", given(health.service_temperature_c, "°C")),
         ("Remaining life", ranged(health.remaining_life_years, health.remaining_life_range, "years")),

@@ -27,7 +27,7 @@ from ecoaccel.certificate.pdf.sheet import (
 )
 from ecoaccel.certificate.pdf.summary_page import draw_summary
 from ecoaccel.record.record import Record
-from ecoaccel.record.wording import server_text, time_text
+from ecoaccel.record.wording import footprint_lines, server_text, time_text
 
 _WARNINGS = {
     "simulated": "SIMULATED: no real hardware was tested",
@@ -60,10 +60,13 @@ def render(record: Record, record_sha256: str, chain: tuple[x509.Certificate, ..
     sheet.canvas.setSubject(f"Verdict: {record.verdict}")
     draw_summary(sheet, record, record_sha256)
     for card in record.accelerators:
-        draw_card(sheet, card)
+        draw_card(sheet, card, record.policy)
     sheet.new_page()
     draw_surroundings(sheet, record)
     draw_drives(sheet, record)
+    if lines := footprint_lines(record):
+        sheet.heading("The audit's own footprint")
+        sheet.paragraph(" ".join(lines))
     _draw_provenance(sheet, record, chain)
     return sheet.finish()
 

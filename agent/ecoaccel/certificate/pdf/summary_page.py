@@ -20,7 +20,15 @@ from ecoaccel.certificate.pdf.sheet import (
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.drive import Drive
 from ecoaccel.record.record import Record
-from ecoaccel.record.wording import assets_lines, data_text, decimal_size, grade_text, server_text, time_text
+from ecoaccel.record.wording import (
+    assets_lines,
+    data_text,
+    decimal_size,
+    footprint_lines,
+    grade_text,
+    server_text,
+    time_text,
+)
 
 NONE = "\N{EN DASH}"
 _QR_SIDE = 104
@@ -37,6 +45,10 @@ def draw_summary(sheet: Sheet, record: Record, record_sha256: str) -> None:
     }
     facts: list[tuple[str, Cell]] = [(label, name) for label, name in people.items() if name]
     facts += [("Audited", time_text(record.finished_at)), ("Evidence", record.evidence.capitalize())]
+    if tests := Counter(die.test for card in record.accelerators for die in card.every_die if die.gemm):
+        facts.append(("Tests", ", ".join(f"{count} {test}" for test, count in tests.items())))
+    if record.interrupted:
+        facts.append(("Audit", ("INTERRUPTED", Style(8, bold=True, colour=VERDICT_COLOURS["incomplete"]))))
     sheet.facts(facts, label_share=0.22)
     for note in (*record.notes, *assets_lines(record.assets)):
         sheet.paragraph(note)
@@ -126,6 +138,8 @@ def _draw_carbon(sheet: Sheet, record: Record) -> None:
             f" Reuse can raise emissions: on a grid above {min(grids):.0f} g/kWh, a new "
             f"{record.policy.new_card} would emit less for the same compute-bound work."
         )
+    if record.footprint:
+        text += f" {footprint_lines(record)[-1]}"
     sheet.make_room(80)
     sheet.heading("Potential avoided manufacturing emissions")
     sheet.put(LEFT, sheet.y - 20, f"{avoided:,.0f} kg CO\N{SUBSCRIPT TWO}e", Style(17, bold=True))

@@ -14,6 +14,7 @@ from ecoaccel.certificate.keys import fingerprint
 from ecoaccel.collector import decisions, lot_state, views
 from ecoaccel.collector import lots as lot_store
 from ecoaccel.collector.exports import EXPORTS
+from ecoaccel.collector.gate_state import model_reports
 from ecoaccel.collector.intake import IS_REFUSED
 from ecoaccel.collector.refusal import Refused
 from ecoaccel.collector.tables import attempts, certificates, devices, flags, lots, servers, tokens
@@ -41,6 +42,12 @@ def all_lots(visit: Auditor) -> Response:
             sql.select(lots.c.id, lots.c.name, audited.label("audited")).order_by(lots.c.id.desc())
         ).all()
     return render("lots", visit.user, lots=rows)
+
+
+@router.get("/models")
+def models_page(visit: Auditor) -> Response:
+    with visit.site.database.reading() as connection:
+        return render("models", visit.user, reports=model_reports(connection))
 
 
 @router.post("/lots")

@@ -19,7 +19,6 @@ from ecoaccel.stress.numpy_engine import NumpyEngine
 _MEMORY_BYTES = 512 << 10
 # Each small product stands for this much of a real card's work, and takes this long.
 _PRODUCT_SECONDS = 0.01
-_FAULT_AT_PRODUCT = 12
 _IDLE_C, _LOADED_C, _OVERHEATED_C, _RUNAWAY_C, _WARMING_S = 34, 71, 96, 145, 1.5
 _ALWAYS_NAMED = (*WEAR_COUNTERS, "junction_temperature_c", "memory_temperature_c", "voltage_mv")
 _UNKNOWN_MODEL = Model(name="unknown", boost_mhz=1500, datasheet_tflops=100, tdp_w=250, memory_gb=16)
@@ -95,7 +94,7 @@ class SimulatedCard(NumpyEngine):
         self._busy_until += _PRODUCT_SECONDS
         time.sleep(max(self._busy_until - now, 0))
         self._products += 1
-        if self._products == _FAULT_AT_PRODUCT:
+        if self._products == round(self._spec.faults_after_s / _PRODUCT_SECONDS):
             self._break_down(product)
 
     def _break_down(self, product: Words) -> None:

@@ -28,6 +28,7 @@ class CardSpec(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     compute: Ratio = 1
     memory_speed: Ratio = 1
     faults: tuple[Fault, ...] = ()
+    faults_after_s: Annotated[float, Meta(ge=0.01, le=86400)] = 0.12
     readings: dict[str, Scalar] = {}
 
     def __post_init__(self) -> None:

@@ -1,0 +1,50 @@
+"""How much of the job fits its time budget."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ecoaccel.assess.budget import drive_seconds, least_card_seconds
+from ecoaccel.audit.drives import order_from
+from ecoaccel.evidence.server import Server
+from ecoaccel.job.job import Job
+from ecoaccel.record.accelerator import Test
+from ecoaccel.record.drive import Erasure
+from ecoaccel.record.gate import Budget
+from ecoaccel.record.surroundings import DriveRead
+
+
+@dataclasses.dataclass(frozen=True)
+class Scope:
+    job: Job
+    erasure: Erasure
+    budget: Budget | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def fits(self) -> bool:
+        return self.budget is None or self.budget.fits
+
+
+def scope_of(
+    server: Server, job: Job, erasure: Erasure, test: Test, reads: Sequence[DriveRead], spent_s: float
+) -> Scope:
+    """Work that has begun is never cut off for time, so the choice is made before it."""
+    if (allowed := job.time_budget_seconds) is None:
+        return Scope(job, erasure)
+    drives = [slot.drive for slot in server.drives]
+    cards_s = least_card_seconds(test, job.policy) if any(slot.access for slot in server.cards) else 0
+
+    def budget_for(work: Job) -> Budget:
+        return Budget(
+            allowed, round(spent_s + max(cards_s, drive_seconds(drives, reads, order_from(work, erasure))), 3)
+        )
+
+    if (budget := budget_for(job)).fits:
+        return Scope(job, erasure, budget)
+    sampled = replace(job, verify="sample")
+    if (budget := budget_for(sampled)).fits:
+        return Scope(sampled, erasure, budget, ("The time budget allowed a sample of each drive, not a full read.",))
+    withheld = replace(erasure, level=None, grounds="the time budget is too short") if erasure.level else erasure
+    return Scope(job, withheld, budget)

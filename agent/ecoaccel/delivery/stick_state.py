@@ -1,0 +1,25 @@
+"""The gate's state on a stick: whatever its own certificates show."""
+
+import contextlib
+from pathlib import Path
+
+from ecoaccel.assess.site_state import state_from, trials_in
+from ecoaccel.certificate.trust import Trust
+from ecoaccel.certificate.verification import LARGEST_MIB, open_certificate
+from ecoaccel.delivery.stick import CERTIFICATES
+from ecoaccel.errors import EcoAccelError
+from ecoaccel.files import read_bytes
+from ecoaccel.record.gate import SiteState
+
+
+def state_on_stick(folder: Path, trust: Trust) -> SiteState:
+    """Anyone can write to a stick, so only measured records that verify are believed."""
+    records = {}
+    for path in (folder / CERTIFICATES).glob("*.dsse.json"):
+        with contextlib.suppress(EcoAccelError):
+            certificate = open_certificate(read_bytes(path, LARGEST_MIB), path.name)
+            certificate.check_signer(trust, certificate.claimed_time)
+            if (record := certificate.record).evidence == "measured":
+                records[record.id] = record.finished_at, list(trials_in(record))
+    newest_first = sorted(records.values(), key=lambda pair: pair[0], reverse=True)
+    return state_from(trial for _, trials in newest_first for trial in trials)

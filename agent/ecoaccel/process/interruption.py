@@ -1,0 +1,44 @@
+"""Ctrl-C and SIGTERM, turned into something that a wait for workers can watch."""
+
+import contextlib
+import os
+import select
+import signal
+from collections.abc import Iterator
+
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+_pipes: list[int] = []
+
+
+@contextlib.contextmanager
+def catching_interrupts() -> Iterator[None]:
+    """Within this, a signal ends all workers, present and future, and the program goes on."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+
+    def note(*_: object) -> None:
+        with contextlib.suppress(BlockingIOError):
+            os.write(writing, b"!")
+
+    earlier = {number: signal.signal(number, note) for number in SIGNALS}
+    _pipes.append(reading)
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+        os.close(_pipes.pop())
+        os.close(writing)
+
+
+def interrupt_pipes() -> list[int]:
+    """They become readable on a signal, and stay so."""
+    return _pipes[-1:]
+
+
+def is_interrupted() -> bool:
+    poll = select.poll()
+    for pipe in interrupt_pipes():
+        poll.register(pipe, select.POLLIN)
+    return bool(poll.poll(0))

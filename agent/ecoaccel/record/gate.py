@@ -1,0 +1,61 @@
+"""The choice between the quick and the full test, and what a site has learnt for making it."""
+
+from typing import Literal
+
+from ecoaccel.record.base import Value, Verdict
+
+Why = Literal["no_state", "settled", "boundary", "sibling", "calibration", "sentinel", "steady"]
+
+
+class Gate(Value, frozen=True, kw_only=True):
+    """For one die. `agreed` of the site's last `compared` cards of this model got the same result from both tests.
+
+    The `quick_` values are kept where the full test followed.
+    """
+
+    why: Why
+    compared: int = 0
+    agreed: int = 0
+    quick_verdict: Verdict | None = None
+    quick_grade: str | None = None
+    quick_engine: str | None = None
+    quick_round_seconds: float = 0
+
+    @property
+    def wants_full(self) -> bool:
+        return self.why not in ("settled", "steady")
+
+
+class Baseline(Value, frozen=True):
+    """The median throughput of the site's own cards of this model, on this engine."""
+
+    tflops: float
+    cards: int
+    servers: int
+
+
+class Calibration(Value, frozen=True):
+    """`unchecked_servers` have gone by since the last comparison."""
+
+    compared: int = 0
+    agreed: int = 0
+    unchecked_servers: int = 0
+
+
+class SiteState(Value, frozen=True, kw_only=True):
+    """`turn` is this server's place in the collector's queue. A stick keeps no queue."""
+
+    calibrations: dict[str, Calibration] = {}
+    baselines: dict[str, Baseline] = {}
+    turn: int | None = None
+
+
+class Budget(Value, frozen=True):
+    """In seconds. `needed` is the estimate for the stages that cannot be left out."""
+
+    allowed: float
+    needed: float
+
+    @property
+    def fits(self) -> bool:
+        return self.needed <= self.allowed
