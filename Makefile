@@ -32,6 +32,8 @@ bench: $(VENV) build/.bench-packages
 	$(BIN)/python -m tests.bench.gpu
 	$(BIN)/python -m tests.bench.overwrite
 	$(BIN)/python -m tests.bench.collector
+	$(BIN)/python -m tests.bench.history
+	$(BIN)/python -m tests.bench.gate
 
 image: $(VENV) build/.image-packages
 	$(BIN)/python image/build.py $(IMAGE_OPTIONS)

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import io
 import os
 import re
 import secrets
@@ -32,6 +33,21 @@ def read_bytes(path: Path, limit_mib: int) -> bytes:
 
 def read_text(path: Path, limit_mib: int) -> str:
     return decode_text(read_bytes(path, limit_mib), str(path))
+
+
+@contextlib.contextmanager
+def open_stream(path: Path) -> Iterator[IO[str]]:
+    """For text too large to hold. It may be gzipped, and a byte that is not UTF-8 reads as U+FFFD."""
+    import gzip
+    import zlib
+
+    try:
+        with path.open("rb") as file:
+            binary = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            encoding = _encoding_of(binary.peek(400)[:400])
+            yield io.TextIOWrapper(binary, "utf-8-sig" if encoding == "utf-8" else encoding, errors="replace")
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
 
 
 def decode_text(data: bytes, name: str) -> str:

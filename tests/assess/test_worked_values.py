@@ -42,7 +42,7 @@ def test_age_index_life_and_carbon(healthy_record, years, celsius, remaps, f, c,
 
 
 def test_the_papers_headline_is_reproduced_from_its_inputs():
-    assert carbon.avoided(800, 0.6, 82, Policy(gamma=0.85)) == pytest.approx(334.6, abs=0.05)
+    assert carbon.avoided(800, 0.6, 82, 0.85, POLICY) == pytest.approx(334.6, abs=0.05)
 
 
 def test_a_new_card_has_its_whole_mean_life():

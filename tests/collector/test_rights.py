@@ -13,7 +13,7 @@ RIGHTS = {
     "anyone": "GET /api/v1/authority, GET /healthz, GET /openapi.json, GET /style.css, GET /sign-in, POST /sign-in",
     "agent": "POST /api/v1/job, POST /api/v1/progress, POST /api/v1/enrolments, POST /api/v1/certificates",
     "monitor": "GET /metrics",
-    "auditor": "GET /, GET /site, GET /revoked.txt, GET /search, GET /verify, POST /verify, GET /lots/1, "
+    "auditor": "GET /, GET /models, GET /site, GET /revoked.txt, GET /search, GET /verify, POST /verify, GET /lots/1, "
     "GET /lots/1/destroy, GET /lots/1/validation, GET /lots/1/export.csv, GET /servers/1, GET /devices/1, "
     "GET /certificates/1/pdf, POST /password, POST /sign-out",
     "operator": "POST /lots, GET /lots/1/job, POST /lots/1/job, POST /lots/1/tokens, POST /tokens/1/revoke, "

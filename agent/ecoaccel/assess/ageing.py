@@ -57,7 +57,8 @@ class History:
 
     def _coverage(self, years: float) -> float:
         logged = sum(self.log.hours) / HOURS_A_YEAR if self.log else 0
-        return logged / years if logged < years else 1
+        # The hours are rounded to four figures.
+        return logged / years if logged < 0.999 * years else 1
 
     def _acceleration(self, years: float, unlogged_c: float, policy: Policy) -> float:
         unlogged = acceleration(unlogged_c, policy)

@@ -1,5 +1,7 @@
 """Embodied carbon, and the part of it that reuse may avoid. Masses are kg CO2e."""
 
+from typing import NamedTuple
+
 from ecoaccel.assess.ageing import remaining_life
 from ecoaccel.record.accelerator import Model
 from ecoaccel.record.policy import Policy
@@ -37,25 +39,42 @@ def modelled(model: Model, policy: Policy) -> float | None:
     return dies + _interposer(model) + memory + policy.cooling_kg_per_w * model.tdp_w + policy.board_kg
 
 
-def avoided(embodied_kg: float, life_share: float, index: float, policy: Policy) -> float:
-    return embodied_kg * life_share * index / 100 * policy.gamma if index >= policy.grade_c else 0.0
+def avoided(embodied_kg: float, life_share: float, index: float, gamma: float, policy: Policy) -> float:
+    return embodied_kg * life_share * index / 100 * gamma if index >= policy.grade_c else 0.0
 
 
 def life_share(equivalent_years: float, policy: Policy) -> float:
     return remaining_life(equivalent_years, policy) / remaining_life(0, policy)
 
 
+class Replacement(NamedTuple):
+    """A year of the same work on a share of a new card, against the reused one."""
+
+    making_kg: float
+    extra_kwh: float
+
+    @property
+    def break_even_g_per_kwh(self) -> float | None:
+        """Above this, the new card emits less. None if it never does."""
+        return 1000 * self.making_kg / self.extra_kwh if self.extra_kwh > 0 else None
+
+    def saved_by_reuse_kg(self, grid_g_per_kwh: float) -> float:
+        return self.making_kg - self.extra_kwh * grid_g_per_kwh / 1000
+
+
+def replacement(share_of_new: float, tdp_w: float, policy: Policy) -> Replacement:
+    extra_kw = (tdp_w - share_of_new * policy.new_card_w) / 1000
+    making_kg = share_of_new * policy.new_card_kg / policy.new_card_life_years
+    return Replacement(making_kg, _HOURS_A_YEAR * policy.utilisation * policy.pue * extra_kw)
+
+
 def break_even(tflops: float | None, tdp_w: float | None, policy: Policy) -> Reading:
-    """The grid intensity above which a share of a new card would emit less, for the same GEMM work."""
+    """For GEMM work."""
     if not tflops or not tdp_w:
         return absent("the card's throughput or power is not known")
-    share = tflops / policy.new_card_tflops
-    extra_kw = (tdp_w - share * policy.new_card_w) / 1000
-    if extra_kw <= 0:
+    if (grid := replacement(tflops / policy.new_card_tflops, tdp_w, policy).break_even_g_per_kwh) is None:
         return absent(f"the card needs no more energy for the same work than a new {policy.new_card}")
-    grams_a_year = share * policy.new_card_kg * 1000 / policy.new_card_life_years
-    extra_kwh_a_year = _HOURS_A_YEAR * policy.utilisation * policy.pue * extra_kw
-    return Reading(round(grams_a_year / extra_kwh_a_year, 1), "g/kWh", f"against a new {policy.new_card}")
+    return Reading(round(grid, 1), "g/kWh", f"against a new {policy.new_card}")
 
 
 def _wafer_kg_per_cm2(process_nm: float, policy: Policy) -> float:

@@ -111,7 +111,7 @@ def _carbon(
         if passed is None:
             return 0.0
         index = round(passed._replace(thermal=scores.thermal_score(age, policy)).health_index(policy), 2)
-        return carbon.avoided(mass, carbon.life_share(age, policy), index, policy)
+        return carbon.avoided(mass, carbon.life_share(age, policy), index, policy.gamma, policy)
 
     ages = history.equivalent_years_range(policy)
     return Carbon(

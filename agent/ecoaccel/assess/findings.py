@@ -16,7 +16,7 @@ _THERMAL = ("software_thermal", "hardware_thermal")
 # Without one of these, a fault or a reason to retest could go unseen.
 _MUST_NOT_FAIL = (
     *WEAR_COUNTERS,
-    "memory_health",
+    *("memory_health", "run_time_s"),
     *("inforom_valid", "ecc_enabled", "mig_enabled", "memory_total_bytes", "temperature_c", "clock_mhz"),
     *("power_limit_w", "default_power_limit_w", "throttle_reasons", "pcie_width", "pcie_max_width"),
 )

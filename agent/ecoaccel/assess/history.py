@@ -33,18 +33,18 @@ def history_of(card: Accelerator, job: JobFacts, drives: Sequence[Drive], today:
 
 
 def _powered_years(card: Accelerator, job: JobFacts, drives: Sequence[Drive], today: date, policy: Policy) -> Input:
+    # A counter at zero has never counted.
+    if seconds := card.reading("run_time_s").number:
+        return Input(seconds / 3600 / HOURS_A_YEAR, "the card's run-time counter")
     logged = Input(card.history.span_hours / HOURS_A_YEAR, "the span of the owner's logs") if card.history else None
-    other = _years_without_logs(card, job, drives, today)
+    other = _years_of_server(job, drives, today)
     # Logs may have begun late, so they can only show that a card is older than it seemed.
     if logged and logged.value >= (other.value if other else policy.least_log_years):
         return logged
     return other or Input(policy.assumed_years, "assumed", assumed=True)
 
 
-def _years_without_logs(card: Accelerator, job: JobFacts, drives: Sequence[Drive], today: date) -> Input | None:
-    # A counter at zero has never counted.
-    if seconds := card.reading("run_time_s").number:
-        return Input(seconds / 3600 / HOURS_A_YEAR, "the card's run-time counter")
+def _years_of_server(job: JobFacts, drives: Sequence[Drive], today: date) -> Input | None:
     # A date after today means that this server's clock is wrong, not that the card is new.
     if job.in_service_date and (today - job.in_service_date).days >= -1:
         return Input(max((today - job.in_service_date).days, 0) * 24 / HOURS_A_YEAR, "the job's in-service date")

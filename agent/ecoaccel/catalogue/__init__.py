@@ -30,3 +30,7 @@ def model_for(pci_id: str | None) -> Model | None:
 
 def pci_id_for(name: str) -> str | None:
     return next((pci_id for pci_id, model in _by_pci_id().items() if model.name == name), None)
+
+
+def models() -> list[Model]:
+    return list({model.name: model for model in _by_pci_id().values()}.values())

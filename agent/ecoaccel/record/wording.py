@@ -7,6 +7,7 @@ from ecoaccel.record.drive import Drive, Technique
 from ecoaccel.record.reading import Reading
 from ecoaccel.record.record import Host, Reconciliation, Record
 from ecoaccel.record.surroundings import Part
+from ecoaccel.record.thermal_log import ThermalLog
 
 TECHNIQUES: dict[Technique, str] = {
     "nvme_sanitize_block": "NVMe Sanitize block erase",
@@ -133,3 +134,12 @@ def footprint_lines(record: Record) -> list[str]:
             f"less the audit{f' and {figure(others)} kg for transport and refurbishment' if others else ''}."
         )
     return lines
+
+
+def log_text(log: ThermalLog) -> str:
+    hours = sum(log.hours)
+    mean = sum(celsius * time for celsius, time in enumerate(log.hours, log.lowest_c)) / hours
+    return (
+        f"{log.first:%Y-%m-%d} to {log.last:%Y-%m-%d}, {min(hours / max(log.span_hours, 1e-9), 1):.0%} covered, "
+        f"mean {mean:.0f} °C, peak {log.lowest_c + len(log.hours) - 1} °C, {log.cycles:,} cycles"
+    )

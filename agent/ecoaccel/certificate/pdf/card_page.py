@@ -9,7 +9,7 @@ from ecoaccel.certificate.pdf.sheet import LABEL, SMALL, VERDICT_COLOURS, Cell, 
 from ecoaccel.record.accelerator import Accelerator, Bandwidth, Gemm, Input, Load, Model
 from ecoaccel.record.policy import Policy
 from ecoaccel.record.reading import TELEMETRY, WEAR_COUNTERS
-from ecoaccel.record.wording import figure, grade_text, reading_text
+from ecoaccel.record.wording import figure, grade_text, log_text, reading_text
 
 Facts = list[tuple[str, Cell]]
 
@@ -143,11 +143,7 @@ def _assumptions(card: Accelerator) -> Facts:
         spread = f" ({figure(span[0])} to {figure(span[1])})" if span else ""
         return "not estimated" if value is None else f"{figure(value)} {unit}{spread}"
 
-    log = card.history
-    logs: Facts = []
-    if log:
-        peak = log.lowest_c + len(log.hours) - 1
-        logs = [("Owner's logs", f"{log.first:%Y-%m-%d} to {log.last:%Y-%m-%d}, {log.cycles:,} cycles, peak {peak} °C")]
+    logs: Facts = [("Owner's logs", log_text(card.history))] if card.history else []
     return [
         *logs,
         ("Powered time", given(health.powered_years, "years")),

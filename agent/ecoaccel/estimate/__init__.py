@@ -1,0 +1,1 @@
+"""Carbon what-ifs, for a model or a certificate."""

@@ -1,0 +1,1 @@
+"""Thermal history from the owner's monitoring."""

@@ -1,0 +1,109 @@
+"""Reads the JSON of a Prometheus range query, a sample at a time."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import ijson
+
+from ecoaccel.errors import InputError
+from ecoaccel.evidence.logs.cells import NOT_A_TEMPERATURE, card_in, degrees_in, is_other_sensor, unnamed
+from ecoaccel.evidence.logs.reduction import BATCH_SAMPLES, CardHistory, Histories
+from ecoaccel.evidence.logs.tables import Tally
+from ecoaccel.record.text import identifier, printable
+
+_DEEPEST, _MOST_LABELS, _LONGEST_TOKEN = 16, 200, 1 << 20
+_EARLIEST, _LATEST = 946_684_800, 4_102_444_800
+
+Events = Iterator[tuple[str, Any]]
+
+
+class _Utf8:
+    """The text as bytes. A parser holds a whole token, so one that never ends is refused."""
+
+    def __init__(self, read: Callable[[int], str]) -> None:
+        self._read, self._unbroken = read, 0
+
+    def read(self, size: int) -> bytes:
+        piece = self._read(size)
+        self._unbroken = 0 if '"' in piece else self._unbroken + len(piece)
+        if self._unbroken > _LONGEST_TOKEN:
+            raise ValueError("a value is longer than the limit of 1 MiB")
+        return piece.encode()
+
+
+def read_prometheus(read: Callable[[int], str], name: str, histories: Histories) -> Tally:
+    tally = Tally()
+    try:
+        _read(ijson.basic_parse(_Utf8(read), use_float=True, multiple_values=True), histories, tally)
+    except ijson.JSONError as error:
+        raise InputError(f"{name} is cut short, or is not JSON: {printable(str(error).splitlines()[0])}") from None
+    except ValueError as error:
+        raise InputError(f"{name}: {printable(str(error))}.") from None
+    return tally
+
+
+def _read(events: Events, histories: Histories, tally: Tally) -> None:
+    depth, labels, series = 0, None, 0
+    for event, value in events:
+        depth += event.startswith("start") - event.startswith("end")
+        if depth > _DEEPEST:
+            raise ValueError(f"it is nested more than {_DEEPEST} deep")
+        if event != "map_key":
+            continue
+        if value == "metric":
+            labels = _labels(events)
+        elif value == "error":
+            raise ValueError(f"it holds Prometheus's error, not data: {next(events)[1]}")
+        elif value == "value":
+            raise ValueError("it is an instant query. Ask /api/v1/query_range for DCGM_FI_DEV_GPU_TEMP")
+        elif value == "values":
+            if labels is None:
+                raise ValueError("a series has no `metric` before its `values`")
+            _samples(events, _card_of(labels, histories, tally), histories, tally)
+            labels, series = None, series + 1
+    if not series:
+        raise ValueError("it holds no series. It should be the answer of /api/v1/query_range")
+
+
+def _labels(events: Events) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    if next(events)[0] != "start_map":
+        raise ValueError("a `metric` is not a set of labels")
+    while (key := next(events))[0] == "map_key":
+        event, value = next(events)
+        if event.startswith("start") or len(labels) >= _MOST_LABELS:
+            raise ValueError("a `metric` is not a set of labels")
+        labels[key[1].lower()] = str(value)
+    return labels
+
+
+def _card_of(labels: dict[str, str], histories: Histories, tally: Tally) -> CardHistory | None:
+    metric = labels.get("__name__", "temp")
+    if is_other_sensor(metric) or "temp" not in metric.lower():
+        tally.first_unread = tally.first_unread or f"it holds {printable(metric, 80)}, not DCGM_FI_DEV_GPU_TEMP"
+        return None
+    uuid = identifier(labels.get("uuid") or labels.get("gpu_uuid"))
+    serial = identifier(next((value for key, value in labels.items() if "serial" in key), None))
+    if uuid or serial:
+        return histories.card(uuid, serial)
+    label = "/".join(filter(None, (labels.get("hostname") or labels.get("instance"), labels.get("gpu")))) or metric
+    if card := card_in(label, histories):
+        return card
+    raise ValueError(unnamed(label))
+
+
+def _samples(events: Events, card: CardHistory | None, histories: Histories, tally: Tally) -> None:
+    if next(events)[0] != "start_array":
+        raise ValueError("`values` is not a list")
+    while (opening := next(events)[0]) != "end_array":
+        (kind, moment), (_, value), (closing, _) = next(events), next(events), next(events)
+        if (opening, kind, closing) != ("start_array", "number", "end_array") or not _EARLIEST <= moment < _LATEST:
+            raise ValueError("a sample is not a time in seconds and a value")
+        if card and (degrees := degrees_in(str(value))) > 0:
+            card.times.append(moment // 1)
+            card.degrees.append(degrees)
+            tally.samples += 1
+            if not tally.samples % BATCH_SAMPLES:
+                histories.fold()
+        elif card and degrees == NOT_A_TEMPERATURE:
+            tally.miss(f"`{value}` is no card's temperature")

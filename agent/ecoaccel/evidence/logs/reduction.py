@@ -1,0 +1,124 @@
+"""Folds temperature samples, in any number, into each card's hours at each degree."""
+
+from array import array
+from datetime import UTC, datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecoaccel.errors import InputError
+from ecoaccel.record.text import card_key, printable
+from ecoaccel.record.thermal_log import HOTTEST_C, ThermalLog
+
+MOST_CARDS = 5000
+# Samples are sorted a batch at a time.
+BATCH_SAMPLES = 400_000
+
+_CYCLE_C = 20
+_STEPS_TO_A_GAP, _LONGEST_STEP_S = 3, 86400
+
+Times = NDArray[np.float64]
+
+
+class CardHistory:
+    """Readers append to `times` and `degrees`."""
+
+    def __init__(self) -> None:
+        self.uuid: str | None = None
+        self.serial: str | None = None
+        self.times, self.degrees = array("d"), array("B")
+        self._seconds_at = np.zeros(HOTTEST_C + 1)
+        self._starts, self._ends = np.empty(0), np.empty(0)
+        self._step = 0.0
+        self._low, self._high, self._rising, self._swings = HOTTEST_C, 0, 0, 0
+
+    def fold(self) -> None:
+        if len(self.times) < (1 if self._step else 2):
+            return
+        times, degrees = np.array(self.times), np.array(self.degrees)
+        del self.times[:], self.degrees[:]
+        direction = -1 if times[0] > times[-1] else 1
+        # Of two samples of one moment, the hotter stands.
+        order = np.lexsort((~degrees, times))
+        times, firsts = np.unique(times[order], return_index=True)
+        is_new = ~self._is_covered(times)
+        times, degrees = times[is_new], degrees[order][firsts][is_new]
+        steps = np.diff(times)
+        if steps.size > (10 if self._step else 0):
+            self._step = min(float(np.median(steps)), _LONGEST_STEP_S)
+        if not times.size or not self._step:
+            return
+        is_gap = np.append(steps > _STEPS_TO_A_GAP * self._step, True)
+        until = times + np.where(is_gap, self._step, np.append(steps, 0))
+        # What is already covered is not counted twice.
+        until = np.minimum(until, np.append(self._starts, np.inf)[np.searchsorted(self._starts, times, "right")])
+        self._seconds_at += np.bincount(degrees, until - times, HOTTEST_C + 1)
+        is_last = np.append(until[:-1] < times[1:], True)
+        self._starts = np.sort(np.append(self._starts, times[np.roll(is_last, 1)]))
+        self._ends = np.sort(np.append(self._ends, until[is_last]))
+        self._count_swings(degrees[::direction].tolist())
+
+    def summary(self) -> ThermalLog | None:
+        """None for a card with too few samples to span any time."""
+        self.fold()
+        seen = np.flatnonzero(self._seconds_at)
+        if not seen.size:
+            return None
+        hours = self._seconds_at[seen[0] : seen[-1] + 1] / 3600
+        first, last = (datetime.fromtimestamp(round(t), UTC) for t in (self._starts[0], self._ends[-1]))
+        return ThermalLog(
+            uuid=self.uuid,
+            serial=self.serial,
+            first=first,
+            last=last,
+            cycles=self._swings // 2,
+            lowest_c=int(seen[0]),
+            hours=tuple(float(f"{value:.4g}") for value in hours),
+        )
+
+    def _is_covered(self, times: Times) -> NDArray[np.bool_]:
+        """Files overlap, and one card may be in several series. A poll's jitter is no overlap."""
+        before = np.searchsorted(self._starts, times, "right")
+        covered: NDArray[np.bool_] = times < np.append(-np.inf, self._ends - self._step / 4)[before]
+        return covered
+
+    def _count_swings(self, degrees: list[int]) -> None:
+        low, high, rising = self._low, self._high, self._rising
+        for celsius in degrees:
+            if celsius > high:
+                high = celsius
+            if celsius < low:
+                low = celsius
+            if rising <= 0 and celsius - low >= _CYCLE_C:
+                high, rising = celsius, 1
+                self._swings += 1
+            elif rising >= 0 and high - celsius >= _CYCLE_C:
+                low, rising = celsius, -1
+                self._swings += 1
+        self._low, self._high, self._rising = low, high, rising
+
+
+class Histories:
+    """`names` gives the UUID or serial of cards that a log knows only by an index or a label."""
+
+    def __init__(self, names: dict[str, str]) -> None:
+        self.names = names
+        self.cards: list[CardHistory] = []
+        self._by_key: dict[str, CardHistory] = {}
+
+    def card(self, uuid: str | None, serial: str | None) -> CardHistory:
+        by_uuid, by_serial = (self._by_key.get(card_key(name)) if name else None for name in (uuid, serial))
+        # The dies of one module share a serial.
+        card = by_uuid or (by_serial if by_serial and not (uuid and by_serial.uuid) else None)
+        if card is None:
+            if len(self.cards) >= MOST_CARDS:
+                raise InputError(f"The logs hold more than the limit of {MOST_CARDS:,} cards.")
+            self.cards.append(card := CardHistory())
+        card.uuid = card.uuid or (uuid and printable(uuid, 200))
+        card.serial = card.serial or (serial and printable(serial, 200))
+        self._by_key |= {card_key(name): card for name in (uuid, serial) if name}
+        return card
+
+    def fold(self) -> None:
+        for card in self.cards:
+            card.fold()

@@ -1,0 +1,76 @@
+"""Makes out the columns of a CSV log from its header."""
+
+import csv
+import re
+from dataclasses import dataclass
+
+from ecoaccel.evidence.logs.cells import is_other_sensor
+
+_SEPARATORS = (", ", ",", ";", "\t", "|")
+_TIME = re.compile(r"_?time ?(stamp)?|date ?/?(time)?|ts")
+_TEMPERATURE = re.compile(r"(nvidia smi |dcgm fi dev )?(gpu |core )?temp(erature)?( gpu)?( c| celsius)?")
+_VALUE = re.compile(r"_?value( #\w+)?")
+_UUID, _SERIAL = re.compile(r"(gpu )?uuid"), re.compile(r"(gpu |dcgm fi dev )?serial( number| no)?")
+_LABEL = re.compile(r"series|metric|index|gpu( index| id)?|(gpu |pci )*bus id")
+_METRIC = re.compile(r"name|metric|series")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """With a `value` column, each row names its card. Without, each of the `series` is one card."""
+
+    separator: str
+    headings: list[str]
+    time: int
+    day: int | None
+    value: int | None
+    uuid: int | None
+    serial: int | None
+    label: int | None
+    metric: int | None
+
+    @property
+    def series(self) -> list[int]:
+        others = (self.time, self.day)
+        return [n for n, text in enumerate(self.headings) if text and n not in others and not is_other_sensor(text)]
+
+
+def split(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator[0], skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def layout_of(line: str) -> Layout | None:
+    """None for a line that is no header."""
+    if not re.search("time|date|ts", line, re.IGNORECASE):
+        return None
+    by_width = sorted(_SEPARATORS, key=lambda separator: -len(split(line, separator)) * (separator in line))
+    return next((found for separator in by_width if (found := _layout(line, separator))), None)
+
+
+def _layout(line: str, separator: str) -> Layout | None:
+    headings = [cell.strip().lstrip("#\ufeff").strip() for cell in split(line, separator)]
+    plain = [" ".join(re.sub(r"[\[(].*?[\])]|[._\-\xa0]", " ", text.lower()).split()) for text in headings]
+
+    def column(pattern: re.Pattern[str]) -> int | None:
+        return next((n for n, text in enumerate(plain) if pattern.fullmatch(text)), None)
+
+    time, day = column(_TIME), None
+    if time is None or sum(map(bool, headings)) < 2 or any(re.search(r"\d:\d\d:\d\d$", text) for text in headings):
+        return None
+    if "date" in plain and "time" in plain:
+        time, day = plain.index("time"), plain.index("date")
+    named, value = column(_TEMPERATURE), column(_VALUE)
+    return Layout(
+        separator,
+        headings,
+        time,
+        day,
+        value if named is None else named,
+        column(_UUID),
+        column(_SERIAL),
+        column(_LABEL),
+        column(_METRIC) if named is None else None,
+    )

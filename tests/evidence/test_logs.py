@@ -1,0 +1,135 @@
+import gzip
+import json
+import tomllib
+from datetime import UTC, datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from ecoaccel.errors import InputError
+from ecoaccel.evidence.logs import tables
+from ecoaccel.evidence.logs.summary import summarize_logs
+from tests.support.cli import audit, ecoaccel
+
+UUID = "GPU-0a1b2c3d-1111-2222-3333-444455556666"
+START = datetime(2024, 3, 12, tzinfo=UTC)
+# Two days by the hour: 40 C by night and 70 C by day, with six hours missing.
+SAMPLES = [(START + timedelta(hours=n), 70 if 8 <= n % 24 < 20 else 40) for n in range(48) if not 26 <= n < 32]
+HEADER = "timestamp, name, uuid, temperature.gpu, temperature.memory, power.draw [W]\n"
+
+
+def smi(samples=SAMPLES, spelling="%Y/%m/%d %H:%M:%S.123", zone=UTC, cell="{}", power="250.5 W"):
+    rows = (f"{t.astimezone(zone):{spelling}}, A100, {UUID}, {cell.format(c)}, 95, {power}\n" for t, c in samples)
+    return HEADER + "".join(rows)
+
+
+def grafana(head=f'"Time","{UUID}"', row="{t:%Y-%m-%d %H:%M:%S},{c} °C", samples=SAMPLES):
+    return "\n".join([head, *(row.format(t=t, c=c, ms=int(t.timestamp() * 1000), f=c * 1.8 + 32) for t, c in samples)])
+
+
+def prometheus(*series):
+    values = [[t.timestamp(), str(c)] for t, c in SAMPLES]
+    result = [{"metric": {"__name__": name, "UUID": UUID, "gpu": "0"}, "values": values} for name in series]
+    return json.dumps({"status": "success", "data": {"resultType": "matrix", "result": result}})
+
+
+@pytest.fixture
+def summarize(tmp_path):
+    def run(*contents, warn=lambda _: None, **options):
+        paths = [tmp_path / f"{n}.log" for n in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return summarize_logs(paths, warn, **options)
+
+    return run
+
+
+SAME = {
+    "nvidia-smi": [smi()],
+    "repeated header and errors": [smi(SAMPLES[:9]) + "Unable to determine the device handle\n" + smi(SAMPLES[9:])],
+    "no reading in the gap": [smi(sorted([*SAMPLES, *((START + timedelta(hours=n), "[N/A]") for n in range(26, 32))]))],
+    "decimal commas": [smi(cell="{},0", power="250,5 W")],
+    "semicolons": [smi().replace(", ", ";").replace(".", ",").replace("temperature,", "temperature.")],
+    "offset": [smi(spelling="%Y-%m-%dT%H:%M:%S%z", zone=timezone(timedelta(hours=5, minutes=30)))],
+    "day first": [smi(spelling="%d/%m/%Y %H:%M")],
+    "month first": [smi(spelling="%m/%d/%y %I:%M:%S %p")],
+    "month's name": [smi(spelling="%d %b %Y %H:%M:%S UTC")],
+    "UTF-16": [smi().replace("\n", "\r\n").encode("utf-16")],
+    "gzip": [gzip.compress(smi().encode())],
+    "cut off in its last line": [smi() + "2024/03/14 00:00:00.123, A100, GPU-0a1b"],
+    "overlapping files, newest first": [smi(SAMPLES[15:]), smi(SAMPLES[:25])],
+    "another header later": [smi(SAMPLES[:20]) + grafana(samples=SAMPLES[20:])],
+    "Grafana": [grafana()],
+    "Grafana for Excel": [("sep=,\n" + grafana()).encode("utf-8-sig")],
+    "Grafana in Windows-1252": [grafana().encode("cp1252")],
+    "Grafana, newest first": [grafana(samples=SAMPLES[::-1])],
+    "Grafana unformatted": [grafana(f'Time,"DCGM_FI_DEV_GPU_TEMP{{UUID=""{UUID}"", pod=""memcached""}}"', "{ms},{c}")],
+    "Grafana in Fahrenheit": [grafana(row="{ms},{f} °F")],
+    "Grafana with memory": [grafana(f"Time,{UUID},Memory {UUID}", "{ms},{c},99")],
+    "Grafana as a table": [grafana("Time,UUID,gpu,Value", f"{{ms}},{UUID},0,{{c}}")],
+    "Prometheus": [prometheus("DCGM_FI_DEV_MEMORY_TEMP", "DCGM_FI_DEV_GPU_TEMP", "DCGM_FI_DEV_GPU_TEMP")],
+}
+
+
+@pytest.mark.parametrize("batch", [13, 400_000])
+@pytest.mark.parametrize("name", SAME)
+def test_every_form_gives_the_same_history(summarize, monkeypatch, name, batch):
+    monkeypatch.setattr(tables, "BATCH_SAMPLES", batch)
+    [log] = summarize(*SAME[name])
+    assert (log.uuid, log.first, log.span_hours) == (UUID, START, 48)
+    # The seam between files that come out of order may add a swing.
+    assert log.cycles == 2 + (name.startswith("overlapping") and batch == 13)
+    assert (log.lowest_c, log.hours) == (40, (18, *[0] * 29, 24))
+
+
+def test_options_settle_what_the_file_leaves_open(summarize):
+    text = smi(SAMPLES[:9], "%d/%m/%Y %H:%M").replace("uuid", "index").replace(UUID, "3")
+    [log] = summarize(text, order="dmy", zone=ZoneInfo("Asia/Tokyo"), names={"3": "1650124031592"})
+    assert (log.serial, log.first) == ("1650124031592", START - timedelta(hours=9))
+
+
+def test_lines_that_were_passed_over_are_reported(summarize):
+    summarize(smi() + "nonsense\n", warn=(warnings := []).append)
+    assert "1 of its lines or values could not be read; the first is line 44: nonsense" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        (smi().removeprefix(HEADER), "no header line"),
+        (smi(SAMPLES[:9], "%d/%m/%Y %H:%M"), "line 2: `12/03/2024 00:00`.*--date-order"),
+        (smi(spelling="%M:%S.0"), "a spreadsheet has cut it short"),
+        (smi().replace("uuid", "index").replace(UUID, "3"), "only as `3`"),
+        (smi().replace("uuid", "serial").replace(UUID, "1.65012E+12"), "rounded the serial"),
+        (smi().replace("temperature.gpu", "fan.speed"), "no column is the core's temperature"),
+        (smi(cell="[N/A]"), "has no card temperature"),
+        (smi(SAMPLES[:1]), "span no time"),
+        (grafana("Time,GPU 0"), "only as `GPU 0`"),
+        (grafana(row="{ms},{c} W"), "`40 W` is no card's temperature"),
+        (grafana(row="{ms},{f}"), "`158.0` is no card's temperature"),
+        (prometheus("DCGM_FI_DEV_POWER_USAGE"), "holds DCGM_FI_DEV_POWER_USAGE"),
+        (prometheus("DCGM_FI_DEV_GPU_TEMP")[:-50], "cut short"),
+        (prometheus(), "no series"),
+        ('{"status":"error","error":"exceeded maximum resolution"}', "maximum resolution"),
+        ('{"data":{"result":[{"metric":{},"value":[1,"2"]}]}}', "instant query"),
+        ('{"a":' * 99, "nested more than 16"),
+        (gzip.compress(smi().encode())[:-30], "cannot be read"),
+    ],
+    ids=lambda value: value if len(value) < 45 else "",
+)
+def test_an_unusable_log_is_refused_with_the_cause(summarize, content, cause):
+    with pytest.raises(InputError, match=cause):
+        summarize(content)
+
+
+def test_a_job_carries_the_history_to_the_certificate(tmp_path, quick_job):
+    days = [(START - timedelta(days=n), 80) for n in range(1096)]
+    (log := tmp_path / "log.csv").write_text(grafana("Time,serial=SIM-A100-G1", samples=days))
+    (other := tmp_path / "other.csv").write_text(smi())
+    quick_job.write_text(before := "# Keep me\n" + quick_job.read_text())
+    for path in (log, other, log):
+        assert ecoaccel("job", "history", path, "--job", quick_job).returncode == 0
+    assert (quick_job.read_text().startswith(before), len(tomllib.loads(quick_job.read_text())["history"])) == (True, 2)
+    health = audit("--simulate", "a100", "--job", quick_job)[1]["accelerators"][0]["health"]
+    assert (round(health["equivalent_years"], 1), health["log_coverage"]) == (8.3, 1)
