@@ -28,7 +28,9 @@ test-gpu: $(VENV)
 	$(BIN)/pip install -qq --require-hashes -r requirements/cuda12.txt
 	$(BIN)/pytest -m gpu
 
-bench: $(VENV) build/.bench-packages
+bench: build/.bench-packages build/.test-packages image
+	$(BIN)/python -m tests.bench.audit
+	$(BIN)/python -m tests.bench.boot
 	$(BIN)/python -m tests.bench.gpu
 	$(BIN)/python -m tests.bench.overwrite
 	$(BIN)/python -m tests.bench.collector

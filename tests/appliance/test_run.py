@@ -1,10 +1,11 @@
 """The appliance's decisions, on a simulated server, with a folder for a stick."""
 
+import json
 from datetime import timedelta
 
 import pytest
 
-from ecoaccel.appliance import briefing, courier, run
+from ecoaccel.appliance import briefing, commands, courier, run
 from ecoaccel.appliance.commands import obey
 from ecoaccel.certificate.authority import load_authority
 from ecoaccel.console.screen import Screen
@@ -21,7 +22,7 @@ ERASE = CHECK + 'drives = "clear"\nexpires = 2999-01-01\nany_server = true\n'
 def plug_in(tmp_path, site, monkeypatch):
     """Replaces whatever is plugged in with a stick that holds this job, or with nothing."""
     plugged = []
-    for module in (briefing, courier):
+    for module in (briefing, commands, courier):
         monkeypatch.setattr(module, "find_sticks", lambda: list(plugged))
         monkeypatch.setattr(module, "with_stick", lambda stick, writable, use: use(stick))
     monkeypatch.setattr(briefing, "configure_network", lambda job: None)
@@ -33,7 +34,7 @@ def plug_in(tmp_path, site, monkeypatch):
             return None
         plugged.append(folder := tmp_path / str(len(list(tmp_path.iterdir()))))
         folder.mkdir()
-        text = f"{job}[policy]\nquick_seconds = 0.1\n".encode()
+        text = f"{job}[policy]\nquick_seconds = 0.1\nfull_seconds = 0.2\nretention_seconds = 0.1\n".encode()
         for name, data in files_for_stick(text, "L1", load_authority(site), timedelta(days))[0].items():
             (folder / name).write_bytes(data)
         return folder
@@ -83,8 +84,27 @@ def test_an_expired_key_holds_the_server_until_a_fresh_one_comes(plug_in, boot):
     assert (boot.courier.is_done, len(list(fresh.glob("certificates/*.pdf")))) == (True, 1)
 
 
+def test_the_gate_is_the_default_and_starts_in_calibration(plug_in, boot):
+    plug_in(CHECK)
+    boot.start()
+    assert [(card.gate.why, card.test) for card in boot.handover.record.accelerators] == [("calibration", "full")]
+
+
 def test_a_bad_job_starts_nothing_and_allows_no_erase(plug_in, boot):
     plug_in(ERASE.replace("any_server", "any_sever"))
     with pytest.raises(InputError, match="line 5"):
         boot.start()
     assert (boot.handover, "until the job is put right" in obey(boot, "erase")) == (None, True)
+
+
+def test_doctor_leaves_a_bug_report_on_the_stick(plug_in, boot, monkeypatch):
+    stick = plug_in(CHECK)
+    monkeypatch.setattr(commands, "_page_through", lambda _, lines: shown.extend(lines))
+    shown = []
+    boot.start()
+    assert "on the stick" in obey(boot, "doctor")
+    [report] = stick.glob("doctor-*.json")
+    assert (json.loads(report.read_text())["host"]["serial"], "NumPy, simulated starts" in str(shown)) == (
+        "SIM-A100",
+        True,
+    )

@@ -6,20 +6,7 @@ from ecoaccel.audit.pipeline import run_audit
 from ecoaccel.errors import InputError
 from ecoaccel.evidence.reports.server import imported_server
 from ecoaccel.job.job import Job
-
-# Made up, in the spelling of ROCm 6.
-DIE = {
-    "Device Name": "AMD INSTINCT MI250 (MCM) OAM AC MBA",
-    "Device ID": "0x740c",
-    "Serial Number": "PCB7",
-    "Temperature (Sensor edge) (C)": "N/A",
-    "Temperature (Sensor junction) (C)": "45.0",
-    "Current Socket Graphics Package Power (W)": "91.0",
-    "VRAM Total Memory (B)": "68702699520",
-}
-REPORT = json.dumps(
-    {f"card{n}": DIE | {"PCI Bus": f"0000:C{n}:00.0", "Unique ID": f"0xab{n}"} for n in (1, 6)}, indent=1
-)
+from tests.support.reports import ROCM_REPORT
 
 
 def read(path):
@@ -34,11 +21,11 @@ def cards_in(tmp_path, content):
 @pytest.mark.parametrize(
     "saved",
     [
-        REPORT,
-        REPORT.encode("utf-16"),
-        f"root@node:~# rocm-smi -a --json\r\nWARNING: No JSON data to report\r\n{REPORT}\r\nroot@node:~# ",
-        "> " + REPORT.replace("\n", "\n> "),
-        f"{REPORT}\n{REPORT}",
+        ROCM_REPORT,
+        ROCM_REPORT.encode("utf-16"),
+        f"root@node:~# rocm-smi -a --json\r\nWARNING: No JSON data to report\r\n{ROCM_REPORT}\r\nroot@node:~# ",
+        "> " + ROCM_REPORT.replace("\n", "\n> "),
+        f"{ROCM_REPORT}\n{ROCM_REPORT}",
     ],
 )
 def test_two_dies_are_one_module_however_the_file_was_saved(tmp_path, saved):
@@ -63,11 +50,11 @@ def test_partitions_are_not_extra_cards(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (REPORT[:-40], "cut short"),
+        (ROCM_REPORT[:-40], "cut short"),
         ('{"system": {"Driver version": "6"}}', "lists no GPU"),
         ('{"card0": {"GPU use (%)": "0"}}', "does not say which cards"),
         ('{"card0": ' + "[" * 100_000, "damaged"),
-        (REPORT + REPORT.replace("PCB7", "PCB8"), "two different cards"),
+        (ROCM_REPORT + ROCM_REPORT.replace("PCB7", "PCB8"), "two different cards"),
         ("==== ROCm System Management Interface ====", "--json"),
     ],
     ids=lambda value: value[:20],

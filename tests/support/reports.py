@@ -1,4 +1,6 @@
-"""Made-up nvidia-smi reports. The layouts follow the tool's; the cards and their faults are invented."""
+"""Made-up reports. The layouts follow the tools'; the cards and their faults are invented."""
+
+import json
 
 TEXT_HEAD = """
 ==============NVSMI LOG==============
@@ -71,3 +73,18 @@ OLD_XML = """<?xml version="1.0" ?>
 def text_report(count=2, rows=2, failure="No"):
     gpus = (TEXT_GPU.format(bus=f"{0x1A + n:02X}", rows=rows, failure=failure) for n in range(count))
     return TEXT_HEAD.format(count=count) + "".join(gpus)
+
+
+# Made up, in the spelling of ROCm 6.
+ROCM_DIE = {
+    "Device Name": "AMD INSTINCT MI250 (MCM) OAM AC MBA",
+    "Device ID": "0x740c",
+    "Serial Number": "PCB7",
+    "Temperature (Sensor edge) (C)": "N/A",
+    "Temperature (Sensor junction) (C)": "45.0",
+    "Current Socket Graphics Package Power (W)": "91.0",
+    "VRAM Total Memory (B)": "68702699520",
+}
+ROCM_REPORT = json.dumps(
+    {f"card{n}": ROCM_DIE | {"PCI Bus": f"0000:C{n}:00.0", "Unique ID": f"0xab{n}"} for n in (1, 6)}, indent=1
+)

@@ -2,20 +2,27 @@
 
 import contextlib
 import itertools
+import secrets
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NoReturn
 
+import msgspec
+
 from ecoaccel.appliance.run import Run
+from ecoaccel.appliance.sticks import find_sticks, with_stick
+from ecoaccel.audit.checkup import bug_report, check_up
 from ecoaccel.audit.clock import Clock
 from ecoaccel.audit.drives import order_from, surveyed
 from ecoaccel.console.plan import plan_lines
 from ecoaccel.console.report import record_lines
 from ecoaccel.console.screen import Screen, pages_of
 from ecoaccel.console.terminals import Terminals, console_devices
+from ecoaccel.files import new_file
 from ecoaccel.hardware.drives.locate import blink
 from ecoaccel.record.drive import Erasure, Level
 
-_HINT = "Type: list, erase, blink DRIVE, retry, rerun, date, poweroff"
+_HINT = "Type: list, erase, blink DRIVE, retry, rerun, date, doctor, poweroff"
 _ANSWER_S = 600
 
 
@@ -50,6 +57,8 @@ def obey(run: Run, line: str) -> str | None:
             run.courier.hurry()
         case ["list"]:
             _page_through(run, list(record_lines(run.handover.certificate().record)) if run.handover else [])
+        case ["doctor"]:
+            return _doctor(run)
         case ["erase"]:
             return _erase(run, None)
         case ["erase", "clear" | "purge" as level]:
@@ -105,6 +114,21 @@ def _erase(run: Run, asked: Level | None) -> str | None:
         return f"Nothing was erased. {_HINT}"
     run.audit(server, job, erasure)
     return None
+
+
+def _doctor(run: Run) -> str:
+    checkup = check_up(server := run.find_server())
+    _page_through(run, list(checkup.lines()))
+    if not (sticks := find_sticks()):
+        return "To save the raw readings for a bug report, plug in the stick and type doctor."
+    name, report = f"doctor-{secrets.token_hex(4)}.json", msgspec.json.encode(bug_report(server, checkup))
+
+    def save(folder: Path) -> None:
+        with new_file(folder / name) as file:
+            file.write(report)
+
+    with_stick(sticks[0], True, save)
+    return f"The raw readings are on the stick, as {name}."
 
 
 def _blink(run: Run, name: str, on: bool) -> str:

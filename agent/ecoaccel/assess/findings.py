@@ -103,7 +103,7 @@ def reasons_to_retest(card: Accelerator, chassis_overheats: bool) -> Iterator[st
 def missing_evidence(card: Accelerator, policy: Policy) -> Iterator[str]:
     """Why the card cannot be graded."""
     if card.problems:
-        yield from (_PROBLEMS[p.kind].format(p.detail.rstrip(".")) for p in card.problems if p.kind in _PROBLEMS)
+        yield from why_stopped(card)
     elif not (
         card.gemm
         and card.gemm.products
@@ -118,6 +118,16 @@ def missing_evidence(card: Accelerator, policy: Policy) -> Iterator[str]:
         yield f"Only {share:.0%} of the memory could be tested. Free the rest and retest."
     if card.load and card.load.probe_clock_mhz.value is None and card.catalogue:
         yield "The core clock could not be read under load. Retest."
+    if card.load and card.load.peak_temperature_c.value is None and card.reading("temperature_c").value is not None:
+        yield "The temperature could not be read under load. Retest."
+    yield from unread_values(card)
+
+
+def why_stopped(card: Accelerator) -> Iterator[str]:
+    return (_PROBLEMS[p.kind].format(p.detail.rstrip(".")) for p in card.problems if p.kind in _PROBLEMS)
+
+
+def unread_values(card: Accelerator) -> Iterator[str]:
     if unread := _failed_reads(card):
         labels = "; ".join(TELEMETRY[name].label for name in unread)
         yield f"Readings that this card should give failed ({labels}): {next(iter(unread.values()))}."

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+from ecoaccel.record.drive import BlindSpot
 from ecoaccel.record.record import Record
 from ecoaccel.record.wording import serials_text
 
@@ -40,7 +41,7 @@ def data_gaps(record: Record) -> Iterator[str]:
     for spot in record.blind_spots:
         # Only a person can see into the bays, and a count in the job is their word.
         if spot.kind != "raid_controller" or expected is None:
-            yield _BLIND_SPOTS[spot.kind].format(spot.device)
+            yield blind_spot_advice(spot)
     yield from (
         f"{drive.name} was left out: {drive.reason}." for drive in record.excluded_drives if drive.may_hold_data
     )
@@ -50,6 +51,10 @@ def data_gaps(record: Record) -> Iterator[str]:
     if record.erasure.level_asked and not record.erasure.level and record.drives:
         asked = record.erasure.level_asked.capitalize()
         yield f"{asked} was asked for, and nothing was erased: {record.erasure.grounds}."
+
+
+def blind_spot_advice(spot: BlindSpot) -> str:
+    return _BLIND_SPOTS[spot.kind].format(spot.device)
 
 
 def _count_gaps(kind: str, found: int, expected: int | None, record: Record) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Checks a certificate offline."""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,6 +17,7 @@ from ecoaccel.errors import InputError, VerificationError
 from ecoaccel.record.record import Record
 
 LARGEST_MIB = 32
+_PDF_SPARE_MIB, _PDF_SECONDS = 192, 30
 
 Unseal = Callable[[bytes, str], tuple[bytes, x509.Certificate]]
 
@@ -50,13 +52,24 @@ class Intact:
             raise VerificationError("it is for another PDF")
 
 
-def _unseal_here(data: bytes, name: str) -> tuple[bytes, x509.Certificate]:
-    from ecoaccel.certificate.pdf.unsealing import unseal_pdf
+def _unseal_apart(data: bytes, name: str) -> tuple[bytes, x509.Certificate]:
+    """In a process of its own, where the system has the means: a small PDF can unpack to gigabytes."""
+    from ecoaccel.certificate.pdf.unsealing import unseal_or_refusal
 
-    return unseal_pdf(data, name)
+    if sys.platform == "linux":
+        from ecoaccel.process.bounded import bounded
+
+        answer = bounded(lambda: unseal_or_refusal(data, name), _PDF_SPARE_MIB, _PDF_SECONDS)
+    else:
+        answer = unseal_or_refusal(data, name)
+    if answer is None:
+        raise InputError(f"{name} takes more than the limit of {_PDF_SECONDS} s to read.")
+    if isinstance(answer, Exception):
+        raise answer
+    return answer[0], x509.load_der_x509_certificate(answer[1])
 
 
-def open_certificate(data: bytes, name: str, unseal: Unseal = _unseal_here) -> Intact:
+def open_certificate(data: bytes, name: str, unseal: Unseal = _unseal_apart) -> Intact:
     """Raises InputError for a file that is no certificate, and VerificationError for an altered one."""
     pdf_signer = None
     envelope = data

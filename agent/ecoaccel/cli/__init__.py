@@ -12,6 +12,7 @@ from ecoaccel import __version__
 from ecoaccel.cli.appliance import appliance
 from ecoaccel.cli.audit import audit
 from ecoaccel.cli.collector_admin import collector
+from ecoaccel.cli.doctor import doctor
 from ecoaccel.cli.estimate import estimate
 from ecoaccel.cli.inventory import inventory
 from ecoaccel.cli.job import job
@@ -36,7 +37,7 @@ class _Commands(click.Group):
             sys.exit(EcoAccelError.exit_code)
 
 
-@click.group(cls=_Commands, commands=[appliance, audit, collector, estimate, inventory, job, keygen, verify])
+@click.group(cls=_Commands, commands=[appliance, audit, collector, doctor, estimate, inventory, job, keygen, verify])
 @click.version_option(__version__, prog_name="EcoAccel")
 def main() -> None:
     """Test, sanitize and certify retired GPU servers."""

@@ -20,6 +20,10 @@ def show(lines: Iterable[str], to_stderr: bool = False) -> None:
 
 
 def show_json(value: object) -> None:
+    click.echo(as_json_text(value))
+
+
+def as_json_text(value: object) -> bytes:
     import msgspec
 
-    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+    return msgspec.json.format(msgspec.json.encode(value))

@@ -11,11 +11,9 @@ import subprocess
 import sys
 
 from cryptography import x509
-from cryptography.hazmat.primitives.serialization import Encoding
 
-from ecoaccel.certificate.verification import LARGEST_MIB, Intact, open_certificate
+from ecoaccel.certificate.verification import Intact, open_certificate
 from ecoaccel.collector.refusal import Refused, Unavailable
-from ecoaccel.errors import InputError, VerificationError
 
 _MOST_BYTES, _MOST_PROCESSOR_SECONDS = 1 << 30, 10
 
@@ -74,7 +72,7 @@ def _unseal(data: bytes, name: str) -> tuple[bytes, x509.Certificate]:
 
 
 def _answer_until_the_end() -> None:
-    from ecoaccel.certificate.pdf.unsealing import unseal_pdf
+    from ecoaccel.certificate.pdf.unsealing import unseal_or_refusal
 
     with contextlib.suppress(ValueError):  # A lower limit is already set.
         resource.setrlimit(resource.RLIMIT_AS, (_MOST_BYTES, _MOST_BYTES))
@@ -86,15 +84,7 @@ def _answer_until_the_end() -> None:
         except (EOFError, pickle.UnpicklingError):
             return
         signal.setitimer(signal.ITIMER_PROF, seconds)
-        answer: object
-        try:
-            envelope, signer = unseal_pdf(data, name)
-            if len(envelope) > LARGEST_MIB << 20:
-                raise InputError(f"{name} carries a record of more than {LARGEST_MIB} MiB.")
-            answer = envelope, signer.public_bytes(Encoding.DER)
-        except (InputError, VerificationError) as error:
-            answer = error
-        pickle.dump(answer, sys.stdout.buffer)
+        pickle.dump(unseal_or_refusal(data, name), sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ecoaccel.record.accelerator import Accelerator, Problem
-from ecoaccel.record.reading import Reading
+from ecoaccel.record.reading import Reading, measured
 
 
 class CardError(Exception):
@@ -26,6 +26,12 @@ class Sample:
     pcie_generation: float | None = None
     pcie_width: float | None = None
     throttle_reasons: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        """Whichever vendor gave it, what no working sensor could give is no reading."""
+        for name, value in vars(self).items():
+            if name != "throttle_reasons" and value is not None and measured(name, value, "").failed:
+                object.__setattr__(self, name, None)
 
 
 class Monitor(Protocol):

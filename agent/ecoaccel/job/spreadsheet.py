@@ -13,7 +13,7 @@ from ecoaccel.files import decode_text
 
 _DELIMITERS = ",;\t|"
 _LARGEST_UNPACKED_BYTES = 128 << 20
-_MOST_ROWS, _MOST_COLUMNS = 200_000, 256
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 200_000, 256, 4_000_000
 # A spreadsheet keeps 15 digits of a number.
 _EXACT_BELOW = 10**15
 
@@ -38,6 +38,9 @@ def is_workbook(data: bytes) -> bool:
 
 
 def _splittings(text: str, name: str) -> list[list[Row]]:
+    text = text.rstrip()
+    if text.count("\n") >= _MOST_ROWS or max(map(text.count, _DELIMITERS)) > _MOST_CELLS:
+        raise InputError(f"{name} has more than the limit of {_MOST_ROWS:,} rows or {_MOST_CELLS:,} cells.")
     stated = re.match(r'"?sep=(.)"?\n', text)
     delimiters = stated[1] if stated else sorted(_DELIMITERS, key=lambda mark: -_lines_with(text, mark))
     tables = []

@@ -12,6 +12,10 @@ from ecoaccel.errors import InputError
 T = TypeVar("T")
 Table = dict[str, Any]
 
+_DEEPEST = 16
+_DEEP_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.){{0,200}}+"|'[^'\n]{{0,200}}+')[ \t]*+){{{_DEEPEST}}}"""
+)
 _PLAIN_WORDS = {
     "`str` matching regex '^[A-Z]{2}$'": "a two-letter country code such as GB",
     "`str` matching regex '^[0-9A-Z]{32}$'": "the 32 letters and digits on the drive's label",
@@ -34,6 +38,10 @@ def parse_toml(text: str, name: str, kind: type[T]) -> T:
 
 
 def parse_table(text: str, name: str) -> Table:
+    # The parser's time and memory grow with the square of a dotted key's length.
+    if deep := _DEEP_KEY.search(text):
+        line = text.count("\n", 0, deep.end()) + 1
+        raise InputError(f"{name}, line {line}: a key is nested deeper than the limit of {_DEEPEST}.")
     try:
         return tomllib.loads(text.replace("\u00a0", " "))
     except tomllib.TOMLDecodeError as error:

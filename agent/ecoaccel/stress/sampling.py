@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ecoaccel.hardware.monitor import CardError, Monitor, Sample
+from ecoaccel.hardware.monitor import Monitor, Sample
 from ecoaccel.record.accelerator import Accelerator, Load, Trace
 from ecoaccel.record.reading import Reading, absent
 
@@ -48,7 +48,7 @@ class Sampler:
         self._monitor = monitor
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
-        self._error: CardError | None = None
+        self._error: Exception | None = None
 
     def __enter__(self) -> "Sampler":
         self._thread.start()
@@ -66,7 +66,7 @@ class Sampler:
             while not self._stop.is_set():
                 self.samples.append((time.monotonic() - started, self._monitor.sample()))
                 self._stop.wait(_PERIOD_S - (time.monotonic() - started) % _PERIOD_S)
-        except CardError as error:
+        except Exception as error:
             self._error = error
 
 

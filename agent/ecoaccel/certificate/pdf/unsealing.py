@@ -5,21 +5,36 @@ import logging
 import re
 
 from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
 from pyhanko.pdf_utils.reader import PdfFileReader
 from pyhanko.sign.validation.generic_cms import validate_sig_integrity
 
 from ecoaccel.certificate.pdf import ATTACHMENT
+from ecoaccel.certificate.verification import LARGEST_MIB
 from ecoaccel.errors import InputError, VerificationError
 
 logging.getLogger("pyhanko").addHandler(logging.NullHandler())
 
 
-def unseal_pdf(data: bytes, name: str) -> tuple[bytes, x509.Certificate]:
+def unseal_or_refusal(data: bytes, name: str) -> tuple[bytes, bytes] | InputError | VerificationError:
+    """In a form that can cross from one process to another: the certificate is DER."""
+    try:
+        envelope, signer = _unseal(data, name)
+    except (InputError, VerificationError) as error:
+        return error
+    if len(envelope) > LARGEST_MIB << 20:
+        return InputError(f"{name} carries a record of more than the limit of {LARGEST_MIB} MiB.")
+    return envelope, signer.public_bytes(Encoding.DER)
+
+
+def _unseal(data: bytes, name: str) -> tuple[bytes, x509.Certificate]:
     """The envelope, and the certificate of the key that signed every byte of the file."""
     try:
         reader = PdfFileReader(io.BytesIO(data))
         signer = _signer_of_whole(reader, data)
         return _attachment(reader), signer
+    except MemoryError:
+        raise InputError(f"{name} unpacks to more than the limit of {LARGEST_MIB} MiB.") from None
     except Exception as error:
         # pyHanko meets damage with errors of many types.
         if not re.search(rb"/Creator \(EcoAccel|record(\.|\\056)dsse", data):

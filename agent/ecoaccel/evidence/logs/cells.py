@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 
 from ecoaccel.evidence.logs.reduction import CardHistory, Histories
 from ecoaccel.record.text import identifier
@@ -9,9 +10,9 @@ from ecoaccel.record.thermal_log import HOTTEST_C
 
 NO_READING, NOT_A_TEMPERATURE = 0, -1
 
-_UUID = re.compile(r"(?:GPU-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_UUID = re.compile(r"(?:GPU[-_ ])?[0-9a-f]{8}(?:[-_ ][0-9a-f]{4}){3}[-_ ][0-9a-f]{12}", re.IGNORECASE)
 _SERIAL = re.compile(r"""serial\w*["']?\s*[=:]\s*["']?([\w-]+)|(?<![\w.])(\d{12,13})(?![\w.])""", re.IGNORECASE)
-_VALUE = re.compile(r"(-?\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)\s*(?:\W{0,2}|\xc2\xb0|º|deg\w*)\s*([cf]?)|", re.I | re.ASCII)
+_VALUE = re.compile(r"(-?\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)\s*(?:\W{0,2}|\xc2\xb0|o|deg\w*)\s*([cf]?)|", re.I | re.ASCII)
 _OTHER_SENSOR = re.compile(
     r"mem|hbm|limit|thresh|slowdown|shutdown|max_op|power|watt|util|clock|fan|energy|fb_|volt|_prof_", re.IGNORECASE
 )
@@ -20,7 +21,7 @@ _OTHER_SENSOR = re.compile(
 @functools.lru_cache(maxsize=20_000)
 def degrees_in(cell: str) -> int:
     """Whole degrees Celsius. Monitoring writes 0, N/A or a huge number when it has no reading."""
-    text = cell.strip().strip("'")
+    text = unicodedata.normalize("NFKC", cell[:100]).strip().strip("'")
     found = _VALUE.fullmatch(text)
     if not found or not text:
         return NOT_A_TEMPERATURE if text[:1].isdigit() else NO_READING
@@ -45,7 +46,7 @@ def card_in(label: str, histories: Histories) -> CardHistory | None:
     serial = _SERIAL.search(_UUID.sub("", label))
     if not uuid and not (serial and identifier(serial[1] or serial[2])):
         return None
-    return histories.card(uuid and uuid[0], identifier(serial[1] or serial[2]) if serial else None)
+    return histories.card(uuid and re.sub("[_ ]", "-", uuid[0]), identifier(serial[1] or serial[2]) if serial else None)
 
 
 def unnamed(label: str) -> str:

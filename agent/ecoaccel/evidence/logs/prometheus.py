@@ -1,6 +1,7 @@
 """Reads the JSON of a Prometheus range query, a sample at a time."""
 
-from collections.abc import Callable, Iterator
+from array import array
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import ijson
@@ -13,6 +14,8 @@ from ecoaccel.record.text import identifier, printable
 
 _DEEPEST, _MOST_LABELS, _LONGEST_TOKEN = 16, 200, 1 << 20
 _EARLIEST, _LATEST = 946_684_800, 4_102_444_800
+_MOST_HELD = 2_000_000
+_END = ("end", 0)
 
 Events = Iterator[tuple[str, Any]]
 
@@ -43,7 +46,9 @@ def read_prometheus(read: Callable[[int], str], name: str, histories: Histories)
 
 
 def _read(events: Events, histories: Histories, tally: Tally) -> None:
-    depth, labels, series = 0, None, 0
+    depth, series = 0, 0
+    labels: dict[str, str] | None = None
+    samples: Iterable[tuple[float, int]] | None = None
     for event, value in events:
         depth += event.startswith("start") - event.startswith("end")
         if depth > _DEEPEST:
@@ -57,12 +62,23 @@ def _read(events: Events, histories: Histories, tally: Tally) -> None:
         elif value == "value":
             raise ValueError("it is an instant query. Ask /api/v1/query_range for DCGM_FI_DEV_GPU_TEMP")
         elif value == "values":
-            if labels is None:
-                raise ValueError("a series has no `metric` before its `values`")
-            _samples(events, _card_of(labels, histories, tally), histories, tally)
-            labels, series = None, series + 1
+            samples = _held(_samples(events)) if labels is None else _samples(events)
+        if labels is not None and samples is not None:
+            _add(samples, _card_of(labels, histories, tally), histories, tally)
+            labels, samples, series = None, None, series + 1
     if not series:
         raise ValueError("it holds no series. It should be the answer of /api/v1/query_range")
+
+
+def _held(samples: Iterator[tuple[float, int]]) -> Iterable[tuple[float, int]]:
+    """Samples that come before their labels."""
+    times, degrees = array("d"), array("b")
+    for moment, celsius in samples:
+        times.append(moment)
+        degrees.append(celsius)
+        if len(times) > _MOST_HELD:
+            raise ValueError(f"a series has over {_MOST_HELD:,} `values` before its `metric`")
+    return zip(times, degrees, strict=True)
 
 
 def _labels(events: Events) -> dict[str, str]:
@@ -73,7 +89,8 @@ def _labels(events: Events) -> dict[str, str]:
         event, value = next(events)
         if event.startswith("start") or len(labels) >= _MOST_LABELS:
             raise ValueError("a `metric` is not a set of labels")
-        labels[key[1].lower()] = str(value)
+        if value not in (None, ""):
+            labels[key[1].lower()] = str(value)
     return labels
 
 
@@ -92,18 +109,23 @@ def _card_of(labels: dict[str, str], histories: Histories, tally: Tally) -> Card
     raise ValueError(unnamed(label))
 
 
-def _samples(events: Events, card: CardHistory | None, histories: Histories, tally: Tally) -> None:
+def _samples(events: Events) -> Iterator[tuple[float, int]]:
     if next(events)[0] != "start_array":
         raise ValueError("`values` is not a list")
     while (opening := next(events)[0]) != "end_array":
-        (kind, moment), (_, value), (closing, _) = next(events), next(events), next(events)
+        (kind, moment), (_, value), (closing, _) = next(events, _END), next(events, _END), next(events, _END)
         if (opening, kind, closing) != ("start_array", "number", "end_array") or not _EARLIEST <= moment < _LATEST:
             raise ValueError("a sample is not a time in seconds and a value")
-        if card and (degrees := degrees_in(str(value))) > 0:
-            card.times.append(moment // 1)
+        yield moment // 1, degrees_in(str(value))
+
+
+def _add(samples: Iterable[tuple[float, int]], card: CardHistory | None, histories: Histories, tally: Tally) -> None:
+    for moment, degrees in samples:
+        if card and degrees > 0:
+            card.times.append(moment)
             card.degrees.append(degrees)
             tally.samples += 1
             if not tally.samples % BATCH_SAMPLES:
                 histories.fold()
         elif card and degrees == NOT_A_TEMPERATURE:
-            tally.miss(f"`{value}` is no card's temperature")
+            tally.miss(f"the value at {moment:.0f}, which is no card's temperature")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ecoaccel.errors import InputError
 from ecoaccel.evidence.reports import nvidia_smi, rocm_smi
 from ecoaccel.evidence.server import CardSlot, Server
 from ecoaccel.files import decode_text, read_bytes
@@ -12,12 +13,15 @@ from ecoaccel.record.accelerator import Problem
 from ecoaccel.record.record import Host
 from ecoaccel.record.text import printable
 
+_MOST_ITEMS = 1_000_000
 _DESK_CHECK = Problem("skipped", "this is a desk check of a report. Boot the server to grade the card")
 
 
 def imported_server(path: Path) -> Server:
     data = read_bytes(path, limit_mib=32)
     text = decode_text(data, str(path))
+    if max(map(text.count, "\n<,[")) > _MOST_ITEMS:
+        raise InputError(f"{path} has more than the limit of {_MOST_ITEMS:,} lines, tags or values.")
     cards, notes = (rocm_smi if rocm_smi.is_rocm_report(text) else nvidia_smi).cards_from(text, str(path))
     return Server(
         evidence="imported",

@@ -1,0 +1,28 @@
+import sys
+from pathlib import Path
+
+import click
+
+from ecoaccel.cli.common import PATH, as_json_text, say, show, show_json
+
+
+@click.command()
+@click.option("--save", metavar="FILE", type=PATH, help="Write the raw readings to a new file, for a bug report.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def doctor(save: Path | None, as_json: bool) -> None:
+    """Say what an audit would lack on this machine, and how to mend it. Reads only.
+
+    Exits 0 if nothing is missing, and 1 otherwise.
+    """
+    from ecoaccel.audit.checkup import bug_report, check_up
+    from ecoaccel.audit.live import live_server
+    from ecoaccel.files import new_file
+
+    checkup = check_up(server := live_server())
+    show_json({"ready": checkup.is_ready, "findings": checkup.findings}) if as_json else show(checkup.lines())
+    if save:
+        report = as_json_text(bug_report(server, checkup))
+        with new_file(save) as file:
+            file.write(report)
+        say(f"Saved {save}. It holds serial numbers, and nothing that is stored on a drive.")
+    sys.exit(0 if checkup.is_ready else 1)

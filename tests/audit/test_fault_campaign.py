@@ -1,0 +1,154 @@
+"""Seeded, simulated audits on a short clock, each with a fault in a card, a drive, the delivery, or several."""
+
+import dataclasses
+import errno
+import faulthandler
+import os
+import random
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from ecoaccel.appliance import courier
+from ecoaccel.assess.recompute import discrepancies
+from ecoaccel.audit import drive_speed, drives
+from ecoaccel.audit.handover import Handover
+from ecoaccel.audit.pipeline import run_audit
+from ecoaccel.certificate.trust import Trust
+from ecoaccel.certificate.verification import open_certificate
+from ecoaccel.delivery import folder
+from ecoaccel.delivery.client import CollectorClient
+from ecoaccel.delivery.connection import Connection, Unreachable
+from ecoaccel.evidence.simulated.server import simulated_server
+from ecoaccel.job.job import Job
+from ecoaccel.process.interruption import catching_interrupts
+from ecoaccel.record.drive import Erasure
+from ecoaccel.record.gate import SiteState
+from ecoaccel.record.policy import Policy
+from tests.support import sabotage
+
+SERVER = '[[cards]]\nmodel = "A100 SXM4 80GB"\ncount = 2\n[[drives]]\ncontent = "{}"\n[[drives]]\n'
+CLEAR = Erasure(level_asked="clear", level="clear", grounds="a test")
+DELIVERY_FAULTS = ("refused", "answer lost", "answer garbled", "stick full", "stick lies")
+
+
+def children():
+    return {pid for task in Path("/proc/self/task").iterdir() for pid in (task / "children").read_text().split()}
+
+
+def audit_with_faults(draw, tmp_path, patch, tally):
+    erasure = CLEAR if draw.random() < 0.5 else Erasure()
+    has_data = bool(erasure.level) or draw.random() < 0.3
+    (tmp_path / "server.toml").write_text(SERVER.format("data" if has_data else "blank"))
+    server = simulated_server(str(tmp_path / "server.toml"))
+    in_card, in_drive = sabotage.card_fault(draw), sabotage.drive_fault(draw)
+    cards, disks = list(server.cards), list(server.drives)
+    if (where := draw.random()) < 0.7:
+        cards[0] = sabotage.sabotaged_card(cards[0], in_card)
+    if where > 0.55:
+        disks[0] = sabotage.sabotaged_drive(disks[0], in_drive)
+    patience = sabotage.HANG_DEADLINE_S if where > 0.55 and in_drive.effect == "hang" else 60
+    patch.setattr(drives, "_SURVEY_SECONDS", patience)
+    patch.setattr(drive_speed, "_DEADLINE_S", patience)
+    policy = Policy(quick_seconds=0.1, full_seconds=0.15, retention_seconds=0.1, drive_stall_seconds=patience)
+    job = Job(lot="L1", mode=draw.choice(["quick", "quick", "full", "auto"]), policy=policy)
+    server = dataclasses.replace(server, cards=tuple(cards), drives=tuple(disks), is_surveyed=False)
+    with catching_interrupts():
+        record = run_audit(server, job, lambda _: None, erasure=erasure, site=SiteState())
+
+    card, drive = record.accelerators[0], record.drives[0]
+    assert not (in_card.must_not_pass and card.verdict == "pass"), in_card
+    assert not (drive.verdict == "pass" and has_data and not drive.level), in_drive
+    # SMART is only reported, and a drive that does not answer one process may well answer the next.
+    if in_drive.must_not_pass and in_drive.method in ("read", "write", "flush") and in_drive.at == 0:
+        assert (drive.verdict != "pass", drive.level) == (True, None), in_drive
+    assert record.interrupted == any(f.struck and f.effect == "interrupt" for f in (in_card, in_drive))
+    if record.interrupted:
+        assert "pass" not in (record.verdict, record.hardware_verdict, record.data_verdict)
+    elif patience == 60:
+        assert (record.accelerators[1].verdict, record.drives[1].verdict) == ("pass", "pass"), (in_card, in_drive)
+    tally.update(f"{kind} {f.effect}" for kind, f in (("card", in_card), ("drive", in_drive)) if f.struck)
+    return record
+
+
+def deliver_with_faults(record, address, draw, stick, patch, tally):
+    """Returns the PDF that the collector or the stick holds."""
+    faults = Counter(draw.choices(DELIVERY_FAULTS, k=draw.choice([0, 1, 3, 12])))
+    request, write = Connection.request, folder.write_durably
+
+    def strikes(kind):
+        if struck := faults[kind] > 0 and draw.random() < 0.8:
+            faults[kind] -= 1
+            tally[kind] += 1
+        return struck
+
+    def shaky_request(*arguments):
+        if strikes("refused"):
+            raise Unreachable("sabotage")
+        answer = request(*arguments)
+        if strikes("answer lost"):
+            raise Unreachable("sabotage")
+        return answer[: len(answer) // 2] + b"\xff" if strikes("answer garbled") else answer
+
+    def shaky_write(path, data):
+        if strikes("stick full"):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        write(path, data[:-9] if strikes("stick lies") else data)
+
+    patch.setattr(Connection, "request", shaky_request)
+    patch.setattr(folder, "write_durably", shaky_write)
+    patch.setattr(courier, "find_sticks", lambda: [stick])
+    patch.setattr(courier, "with_stick", lambda stick, writable, use: use(stick))
+    carrier = courier.Courier()
+    is_networked = draw.random() < 0.7
+    carrier.take(handover := Handover(record, collector=CollectorClient(address, 1) if is_networked else None), "L1")
+    for _ in range(20):
+        carrier.hurry()
+        carrier.try_what_is_due()
+    assert carrier.is_done, carrier.status()
+    return None if handover.receipt else (stick / handover.saved_as).read_bytes()
+
+
+def run_campaign(seeds, collector, tmp_path):
+    address, tally, expected = collector.address(), Counter(), set()
+    running = children()
+    for seed in seeds:
+        draw = random.Random(seed)
+        (stick := tmp_path / f"stick{seed}").mkdir()
+        # A hang ends the whole test run, and says where it was.
+        faulthandler.dump_traceback_later(300, exit=True, file=2)
+        try:
+            with pytest.MonkeyPatch.context() as patch:
+                record = audit_with_faults(draw, tmp_path, patch, tally)
+                pdf = deliver_with_faults(record, address, draw, stick, patch, tally)
+        except Exception as error:
+            error.add_note(f"Seed {seed}")
+            raise
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+        assert children() == running, seed
+        if pdf:
+            assert discrepancies(kept := open_certificate(pdf, "c.pdf").record) == []
+            assert kept.id == record.id
+        else:
+            expected.add(record.id)
+    stored = [open_certificate(files.envelope, "envelope") for files in collector.stored()]
+    for certificate in stored:
+        certificate.check_signer(Trust(collector.site.authority.chain), certificate.claimed_time)
+        assert discrepancies(certificate.record) == []
+    ids = Counter(certificate.record.id for certificate in stored)
+    assert (expected - ids.keys(), max(ids.values())) == (set(), 1)
+    print(f"Faults that struck in {len(seeds)} simulated audits:", dict(sorted(tally.items())))
+    return tally
+
+
+def test_a_slice_of_the_campaign(collector, tmp_path):
+    assert run_campaign(range(25), collector, tmp_path).total() >= 25
+
+
+@pytest.mark.system
+@pytest.mark.release
+@pytest.mark.parametrize("start", [0, 500])
+def test_the_whole_campaign(collector, tmp_path, start):
+    assert len(run_campaign(range(start, start + 500), collector, tmp_path)) == 21
