@@ -21,7 +21,7 @@ from ecoaccel.certificate.authority import create_authority, load_authority
 from ecoaccel.certificate.issue import load_pdf_libraries
 from ecoaccel.evidence.simulated.server import simulated_server
 from ecoaccel.job.job import Job
-from tests.support.cli import run
+from tests.support.cli import TALKATIVE, run
 from tests.support.oversized import CASES, prepare
 
 COMMAND = str(Path(sys.executable).with_name("ecoaccel"))
@@ -49,11 +49,18 @@ def spread(seconds):
 
 
 def whole_process(server, folder, runs):
-    """Returns the seconds of each run, and of each stage in each run."""
+    return timed(lambda: run(COMMAND, *arguments(server, folder)), runs)
+
+
+def arguments(server, folder):
+    return ["audit", "--simulate", server, "--key", folder / "site", "--out", folder / "out"]
+
+
+def by_stage(folder, runs):
     stages = defaultdict(list)
 
     def once():
-        command = [COMMAND, "audit", "--simulate", server, "--key", folder / "site", "--out", folder / "out"]
+        command = [*TALKATIVE, *arguments("a100", folder)]
         started, ends = time.perf_counter(), {}
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
             for line in process.stderr:
@@ -66,7 +73,8 @@ def whole_process(server, folder, runs):
         ):
             stages[stage].append(end - start)
 
-    return timed(once, runs), stages
+    timed(once, runs)
+    return stages
 
 
 def audit_loaded(server, authority):
@@ -102,22 +110,22 @@ def memory(server, folder):
 
 
 def audits(folder):
-    one, stages = whole_process("a100", folder, 50)
+    one = whole_process("a100", folder, 50)
     row("One card, whole process, 50 runs", spread(one), f"{statistics.fmean(one) / WINDOW:.3f} windows (target 1.21)")
-    for stage, seconds in stages.items():
+    for stage, seconds in by_stage(folder, 20).items():
         row(f"  {stage}", spread(seconds))
     load_pdf_libraries()
     authority = load_authority(folder / "site")
     loaded = timed(lambda: audit_loaded("a100", authority), 10)
     row("One card, libraries loaded", spread(loaded), f"{statistics.fmean(loaded) / WINDOW:.3f} windows (target 1.10)")
-    eight = whole_process("hgx-h100", folder, 10)[0]
+    eight = whole_process("hgx-h100", folder, 10)
     row(
         "8 cards, whole process",
         spread(eight),
         f"{statistics.fmean(eight) / statistics.fmean(one):.3f} of one (target 1.15)",
     )
     (many := folder / "many.toml").write_text('[[cards]]\nmodel = "H100 SXM5"\ncount = 80\n[[drives]]\n')
-    eighty = whole_process(many, folder, 3)[0]
+    eighty = whole_process(many, folder, 3)
     row(
         "80 cards, whole process",
         spread(eighty),

@@ -1,17 +1,18 @@
 import json
 import os
+import re
 import signal
 import subprocess
 
 import pytest
 
-from tests.support.cli import ECOACCEL, ecoaccel
+from tests.support.cli import TALKATIVE, ecoaccel
 
 
 @pytest.mark.parametrize(("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)])
 def test_a_signal_stops_the_load_and_gives_a_certificate_marked_interrupted(number, send, site, tmp_path):
     command = [
-        *ECOACCEL,
+        *TALKATIVE,
         "audit",
         "--simulate",
         "hgx-h100",
@@ -24,7 +25,7 @@ def test_a_signal_stops_the_load_and_gives_a_certificate_marked_interrupted(numb
         tmp_path,
     ]
     with subprocess.Popen(command, stdout=-1, stderr=-1, text=True, start_new_session=True) as process:
-        assert any("soak" in line for line in process.stderr)
+        assert any(re.search("soak [1-9]|soak 0%,", line) for line in process.stderr)
         send(process.pid, number)
         record = json.loads(process.communicate(timeout=120)[0])
     assert (process.returncode, record["interrupted"], record["verdict"]) == (1, True, "incomplete")

@@ -3,6 +3,8 @@ import subprocess
 import sys
 
 ECOACCEL = [sys.executable, "-m", "ecoaccel"]
+# The same, but that it prints every step of its progress.
+TALKATIVE = [sys.executable, "-c", "import ecoaccel.console.progress as p, ecoaccel.cli as c; p._QUIET_S = 0; c.main()"]
 
 
 def ecoaccel(*arguments, wrapper=(), **options):

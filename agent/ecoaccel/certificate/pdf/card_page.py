@@ -43,10 +43,10 @@ def _draw_die(sheet: Sheet, card: Accelerator, which: str, policy: Policy) -> No
         sheet.heading(f"Under load: the {card.test or 'quick'} test")
         if card.load:
             draw_trace(sheet, card.load.trace)
-        sheet.facts(_gemm_facts(card, card.gemm) + (_load_facts(card.load) if card.load else []), label_share=0.36)
+        sheet.facts(_gemm_facts(card, card.gemm) + (_load_facts(card.load) if card.load else []), label_share=0.33)
     _draw_memory(sheet, card)
     sheet.heading("Life, carbon and assumptions")
-    sheet.facts(_assumptions(card), label_share=0.36)
+    sheet.facts(_assumptions(card), label_share=0.33)
     _draw_readings(sheet, card)
 
 
@@ -122,7 +122,7 @@ def _link_facts(card: Accelerator, measured: Bandwidth) -> Facts:
 def _draw_memory(sheet: Sheet, card: Accelerator) -> None:
     sheet.heading("Memory and links")
     if card.bandwidth:
-        sheet.facts(_link_facts(card, card.bandwidth), label_share=0.36)
+        sheet.facts(_link_facts(card, card.bandwidth), label_share=0.33)
     if not (done := card.memory_overwrite):
         sheet.paragraph("The card's memory was not overwritten.")
         return

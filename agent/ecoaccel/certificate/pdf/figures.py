@@ -22,7 +22,7 @@ from ecoaccel.record.accelerator import Health, Trace
 from ecoaccel.record.wording import figure
 
 _QUIET_MODULES = 4
-_PLOT_HEIGHT, _AXIS_WIDTH, _GUTTER = 62, 26, 14
+_PLOT_HEIGHT, _AXIS_WIDTH, _GUTTER = 52, 26, 14
 
 
 def draw_qr(sheet: Sheet, text: str, x: float, top: float, side: float) -> None:

@@ -28,7 +28,7 @@ VERDICT_COLOURS = {
 
 _REGULAR, _BOLD = "NotoSans-Regular", "NotoSans-Bold"
 _LEADING = 1.32
-_PADDING = 2.1
+_PADDING = 1.7
 
 
 @dataclass(frozen=True)
