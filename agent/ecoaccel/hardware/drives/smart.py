@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -24,6 +25,7 @@ _PATHS = {
 }
 _ATTRIBUTES = {5: "reallocated_sectors", 197: "pending_sectors", 198: "uncorrectable_sectors"}
 _SECONDS = 60
+_HOTTEST_C = 150
 
 Report = dict[str, Any]
 
@@ -36,7 +38,7 @@ def run_smartctl(node: Path) -> Report | Reading:
     try:
         command = [program, "--json", "--info", "--health", "--attributes", str(node)]
         report = json.loads(subprocess.run(command, capture_output=True, timeout=_SECONDS).stdout)
-    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+    except (OSError, ValueError, RecursionError, subprocess.TimeoutExpired) as error:
         return failed(f"smartctl gave no report ({type(error).__name__})")
     return report if isinstance(report, dict) else failed("smartctl gave no report")
 
@@ -45,17 +47,14 @@ def smart_readings(report: Report | Reading) -> dict[str, Reading]:
     if isinstance(report, Reading):
         return {"healthy": report}
     found = {name: (unit, _at(report, *path)) for name, (unit, *path) in _PATHS.items()}
-    for attribute in _at(report, "ata_smart_attributes", "table") or []:
-        if name := _ATTRIBUTES.get(_at(attribute, "id")):
+    table = _at(report, "ata_smart_attributes", "table")
+    for attribute in table if isinstance(table, list) else []:
+        if isinstance(number := _at(attribute, "id"), int) and (name := _ATTRIBUTES.get(number)):
             # Some makers keep other counts in the upper bytes; the text starts with the one that is meant.
-            count = str(_at(attribute, "raw", "string")).partition(" ")[0]
-            found[name] = ("count", int(count) if count.isdecimal() else None)
-    readings = {
-        name: Reading(value, unit, _SOURCE)
-        for name, (unit, value) in found.items()
-        if isinstance(value, int) and 0 <= value < 2**32 - 1 and (value or name != "temperature_c")
-    }
-    if form := identifier(str(_at(report, "form_factor", "name") or "")):
+            count = re.match(r"[0-9]{1,10}(?= |$)", _text(attribute, "raw", "string"))
+            found[name] = ("count", int(count[0]) if count else None)
+    readings = {name: Reading(value, unit, _SOURCE) for name, (unit, value) in found.items() if _can_be(value, unit)}
+    if form := identifier(_text(report, "form_factor", "name")):
         readings["form_factor"] = Reading(form, "text", _SOURCE)
     return {"healthy": absent("the drive gives no health status")} | readings
 
@@ -64,7 +63,17 @@ def serial_behind_bridge(report: Report | Reading) -> str | None:
     """A USB bridge reports a serial of its own, unless it passes ATA or NVMe commands through."""
     if isinstance(report, Reading) or _at(report, "device", "protocol") not in ("ATA", "NVMe"):
         return None
-    return identifier(str(report.get("serial_number", "")))
+    return identifier(_text(report, "serial_number"))
+
+
+def _can_be(value: object, unit: str) -> bool:
+    if not isinstance(value, int) or isinstance(value, bool) != (unit == "flag"):
+        return False
+    return 0 < value <= _HOTTEST_C if unit == "C" else 0 <= value < 2**32 - 1
+
+
+def _text(value: Any, *path: str) -> str:
+    return found if isinstance(found := _at(value, *path), str) else ""
 
 
 def _at(value: Any, *path: str) -> Any:
