@@ -51,7 +51,7 @@ SgHeader = _structure(
 class FakeMedium(Medium):
     def __init__(self, drive, descriptor, volume):
         super().__init__(descriptor, volume)
-        self._drive, self.size = drive, volume.capacity_bytes
+        self._drive, self.size = drive, drive.kernel_size
 
     def read(self, offset, into):
         self._drive.allow(offset, len(into), self._drive.bad_reads)
@@ -85,6 +85,13 @@ class FakeDrive(DriveHandle):
         vars(self).update(settings)
         self.kernel_size = self.visible if self.kernel_size is None else self.kernel_size
         self.firmware = self.firmware_type(self.ioctl) if self.firmware_type else Firmware()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for store in self.stores.values():
+            os.close(store)
 
     def content(self):
         return b"".join(os.pread(store, self.size, 0) for store in self.stores.values())
@@ -120,7 +127,7 @@ class FakeDrive(DriveHandle):
         self.has_sanitized = not self.failure_mode
         return None
 
-    has_sanitized = False
+    has_sanitized, opal_afterwards = False, "inactive"
 
     def listing(self):
         volumes = tuple(Volume(name, self.kernel_size) for name in self.stores)
@@ -139,7 +146,8 @@ class FakeDrive(DriveHandle):
         if self.opal is None:
             raise OSError(errno.EOPNOTSUPP, "Operation not supported")
         if request == 2 << 30 | 8 << 16 | ord("p") << 8 | 236:
-            argument[0] = {"inactive": 0b0011, "active": 0b0111, "locked": 0b1111}[self.opal]
+            flags = {"mute": 0, "inactive": 0b0011, "active": 0b0111, "locked": 0b1111, "shadowed": 0b10111}
+            argument[0] = flags[self.opal]
             return 0
         assert (request, len(argument)) == (1 << 30 | 264 << 16 | ord("p") << 8 | 232, 264)
         self.erases.append("opal_psid_revert")
@@ -147,7 +155,7 @@ class FakeDrive(DriveHandle):
             raise OSError(errno.ETIMEDOUT, "Connection timed out")
         if argument[8 : 8 + argument[1]] != PSID.encode() or self.behaviour in ("fail", "refuse"):
             return 1
-        self.opal = "inactive"
+        self.opal = self.opal_afterwards
         self.wipe()
         return 0
 
@@ -164,7 +172,7 @@ class FakeDrive(DriveHandle):
 class FakeNvme(FakeDrive):
     transport, firmware_type = "nvme", NvmeFirmware
     sanicap, oacs, fna, unallocated, detached = 0, 0, 0, 0, ()
-    last_sanitize, flbas, dps = 0, 0, 0
+    last_sanitize, flbas, dps, version = 0, 0, 0, 0x10400
 
     def ioctl(self, request, argument):
         assert (request, len(argument)) == (3 << 30 | 72 << 16 | ord("N") << 8 | 0x41, ctypes.sizeof(NvmeCommand))
@@ -184,12 +192,18 @@ class FakeNvme(FakeDrive):
         page, active = bytearray(4096), list(range(1, len(self.stores) + 1))
         if command.cdw10 == 1:
             page[4:72] = b"%-20b%-40b%-8b" % (self.serial.encode(), b"Fake NVMe", b"FW1")
+            struct.pack_into("<I", page, 80, self.version)
             struct.pack_into("<H", page, 256, self.oacs)
             struct.pack_into("<Q", page, 296, self.unallocated)
             struct.pack_into("<I", page, 328, self.sanicap)
+            struct.pack_into("<I", page, 516, 8)
             page[524] = self.fna
         elif command.cdw10 == 0:
-            page[26], page[29] = self.flbas, self.dps
+            if command.nsid in active:
+                struct.pack_into("<QQ", page, 0, self.size // 512, self.size // 512)
+                page[26], page[29] = self.flbas, self.dps
+        elif not self.version:
+            return 0x4002
         else:
             listed = active + list(self.detached if command.cdw10 == 0x10 else ())
             struct.pack_into(f"<{len(listed)}I", page, 0, *listed)
@@ -246,6 +260,7 @@ class SgDrive(FakeDrive):
         if data:
             assert header.dxfer_direction == -3
             ctypes.memmove(header.dxferp, bytes(data), min(len(data), header.dxfer_len))
+        header.resid = max(header.dxfer_len - len(data), 0) if header.dxfer_direction == -3 else 0
         if sense:
             ctypes.memmove(header.sbp, sense, len(sense))
             header.status, header.driver_status, header.sb_len_wr = 2, 8, len(sense)
@@ -298,6 +313,7 @@ class FakeAta(SgDrive):
     transport, firmware_type = "sata", AtaFirmware
     word59, security, password, frozen, sanitize_frozen = 0, 0, None, False, False
     native, factory, amac, hides_registers, previous = None, None, False, False, None
+    abort = (0x5, 0x21, 0x04)
 
     def execute(self, cdb, sent):
         assert (cdb[0], len(cdb)) == (0x85, 16)
@@ -318,7 +334,7 @@ class FakeAta(SgDrive):
             return b"", None
         # As libata does: registers in a descriptor on success, and fixed-format sense on an error.
         if self.hides_registers or result is None:
-            return b"", None if result else fixed_sense(0xB, 0, 0)
+            return b"", None if result else fixed_sense(*self.abort)
         count, lba = result
         a = lba.to_bytes(6)
         registers = [
@@ -348,7 +364,7 @@ class FakeAta(SgDrive):
             return self._security(command, sent)
         if command == 0x27 or (command, feature) == (0x78, 0):
             return 0, self.native // 512 - 1
-        if command == 0x78 or (command, self.previous) == (0x37, 0x27):
+        if (command == 0x78 or (command, self.previous) == (0x37, 0x27)) and lba < self.native // 512:
             self.visible = (lba + 1) * 512
             return 0, 0
         if (command, feature) == (0xB1, 0xC2):

@@ -1,5 +1,6 @@
 """One technique on one drive: plant markers, erase, and verify."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,7 +8,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from ecoaccel.hardware.drives import opal
-from ecoaccel.hardware.drives.firmware import CommandError, Status
+from ecoaccel.hardware.drives.firmware import CommandError, Firmware, Status
 from ecoaccel.hardware.drives.handle import DriveHandle
 from ecoaccel.hardware.drives.medium import Medium
 from ecoaccel.record.drive import Attempt, Drive, Extents, Technique
@@ -98,7 +99,7 @@ def _run_firmware(bench: Bench, technique: Technique) -> Status:
         if technique == "opal_psid_revert":
             status = opal.revert(bench.handle.volume_ioctl(bench.media[0]), bench.order.psid_for(bench.drive) or "")
         else:
-            status = firmware.start(technique, limit_s)
+            status = _start(firmware, technique, limit_s)
     except CommandError as error:
         if error.timed_out:
             raise Stalled(str(error)) from None
@@ -116,6 +117,17 @@ def _run_firmware(bench: Bench, technique: Technique) -> Status:
             except CommandError as error:
                 return Status("failed", f"{status.raw}; then {error}")
     return status
+
+
+def _start(firmware: Firmware, technique: Technique, limit_s: float) -> Status:
+    try:
+        return firmware.start(technique, limit_s)
+    except CommandError as error:
+        # Some RAID controllers report an error for a sanitize that the drive has begun.
+        with contextlib.suppress(CommandError):
+            if "sanitize" in technique and not error.timed_out and (status := firmware.status()).state == "running":
+                return status
+        raise
 
 
 def _verify(bench: Bench, attempt: Attempt, markers: Markers) -> Attempt:

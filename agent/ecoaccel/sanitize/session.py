@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from ecoaccel.hardware.drives.firmware import CommandError
-from ecoaccel.hardware.drives.handle import DriveHandle, WrongDrive
+from ecoaccel.hardware.drives.handle import DriveHandle, WrongDrive, confirm_sizes
 from ecoaccel.record.drive import Attempt, Drive, Obstacle, Sanitization, Technique
 from ecoaccel.record.record import now
 from ecoaccel.sanitize.attempt import Bench, Reporter, try_technique
@@ -105,6 +105,7 @@ class DriveSession:
     def _check(self, plan: Plan) -> None:
         if not self.drive.has("password_locked", "opal_locked"):
             with self.handle.media(self.drive) as media:
+                confirm_sizes(self.drive, media)
                 whole = self.order.verify == "full"
                 self.drive = replace(
                     self.drive, scans=scan_media(media, Classifier(), whole, self.reporter.begin("checking"))
@@ -126,6 +127,8 @@ class DriveSession:
             if self.drive.has("opal_locked") and attempts[-1].outcome != "failed":
                 self._survey_again()
                 plan = plan_for(self.drive, self.order)
+        with contextlib.suppress(CommandError, OSError):
+            self._update(notes=(*self.drive.notes, *self.handle.firmware.parting_notes()))
         self._update(smart_after=self.handle.smart())
         self.publish(judged_erase(self.drive))
 

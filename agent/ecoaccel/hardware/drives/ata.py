@@ -15,7 +15,7 @@ from ecoaccel.hardware.drives.ata_identity import (
     AtaIdentity,
 )
 from ecoaccel.hardware.drives.ata_passthrough import AtaLink
-from ecoaccel.hardware.drives.firmware import CommandError, Firmware, Ioctl, Status
+from ecoaccel.hardware.drives.firmware import MOST_BYTES, CommandError, Firmware, Ioctl, Status
 from ecoaccel.hardware.drives.recognition import is_raid_volume
 from ecoaccel.record.drive import Drive, Obstacle, Technique
 
@@ -38,6 +38,8 @@ _CLEAR_FAILURE = 1
 
 
 class AtaFirmware(Firmware):
+    serial_source = "ATA IDENTIFY"
+
     def __init__(self, ioctl: Ioctl) -> None:
         self._link = AtaLink(ioctl)
 
@@ -71,10 +73,10 @@ class AtaFirmware(Firmware):
             drive,
             model=identity.text(27, 20),
             serial=identity.serial,
-            serial_source="ATA IDENTIFY" if identity.serial else None,
+            serial_source=self.serial_source if identity.serial else None,
             firmware=identity.text(23, 4),
             medium="ssd" if rotation == 1 else "hdd" if 0x400 < rotation < 0xFFFF else "unknown",
-            hidden_bytes=None if hidden is None else min(unseen, 2**53 - 1),
+            hidden_bytes=None if hidden is None or unseen >= MOST_BYTES else unseen,
             offers=(*drive.offers, *sanitizes, *erases),
             obstacles=(*drive.obstacles, *obstacles),
             notes=(*drive.notes, *notes),
@@ -105,9 +107,11 @@ class AtaFirmware(Firmware):
         if technique in _SANITIZES:
             _, feature, key, options = _SANITIZES[technique]
             return Status("running", str(self._link.run(_SANITIZE, feature, options, key)))
-        # From here until the erase ends, a power cut leaves the drive locked with our password.
-        self._link.write(_SET_PASSWORD, _password_block())
+        if technique not in ("ata_security_erase", "ata_security_erase_enhanced"):
+            return super().start(technique, limit_s)
         try:
+            # From here until the erase ends, a power cut leaves the drive locked with our password.
+            self._link.write(_SET_PASSWORD, _password_block())
             if not self._identify().security & SECURITY_ENABLED:
                 raise CommandError("the drive did not take the password")
             self._link.order(_ERASE_PREPARE)
@@ -117,6 +121,11 @@ class AtaFirmware(Firmware):
             return Status("failed" if security & SECURITY_ENABLED else "succeeded", f"security word {security:#06x}")
         finally:
             self._remove_our_password()
+
+    def parting_notes(self) -> list[str]:
+        if self._identify().security & SECURITY_ENABLED:
+            return ["The drive still has an ATA password, and locks itself at the next power-on."]
+        return []
 
     def leave_failure_mode(self) -> None:
         self._link.run(_SANITIZE, count=_CLEAR_FAILURE)
@@ -148,7 +157,7 @@ class AtaFirmware(Firmware):
 
 
 def _security_erases(security: int) -> tuple[list[Technique], list[str]]:
-    if not security & SECURITY_SUPPORTED or security & SECURITY_ENABLED:
+    if not security & SECURITY_SUPPORTED or security & (SECURITY_ENABLED | OUT_OF_TRIES):
         return [], []
     if security & FROZEN:
         return [], ["The server's firmware has frozen Security Erase. Re-plugging the drive unfreezes it."]

@@ -42,6 +42,8 @@ def reveal(link: AtaLink, identity: AtaIdentity) -> list[str]:
 
 
 def _native_sectors(link: AtaLink, identity: AtaIdentity) -> int | None:
+    if not identity.is_valid(82):
+        return None
     if not (identity.supports(119, 8) or identity.supports(82, 10)):
         return identity.sectors
     with contextlib.suppress(CommandError):
@@ -55,7 +57,7 @@ def _factory_sectors(link: AtaLink, identity: AtaIdentity) -> int | None:
     if not identity.supports(83, 11):
         return identity.sectors
     with contextlib.suppress(CommandError):
-        return _plausible(little(link.read(_CONFIGURATION, _DCO_IDENTIFY), 6, 8) + 1, identity)
+        return _plausible(little(link.read(_CONFIGURATION, _DCO_IDENTIFY).data, 6, 8) + 1, identity)
     return None
 
 

@@ -13,6 +13,8 @@ Ioctl = Callable[[int, bytearray], int]
 
 COMMAND_SECONDS = 30
 _SLOWEST_BYTES_PER_S = 20e6
+# Some drives and bridges report a size that no drive could have, and that the record could not hold.
+MOST_BYTES = 1 << 52
 
 
 class CommandError(Exception):
@@ -34,6 +36,8 @@ class Status:
 
 class Firmware:
     """A drive that takes no commands beyond reads and writes. Each protocol overrides what it has."""
+
+    serial_source = ""
 
     def serial(self) -> str | None:
         """Asked of the drive now, and never remembered."""
@@ -57,6 +61,10 @@ class Firmware:
         """Returns `running` if the drive goes on in the background."""
         raise CommandError(f"this drive has no {technique}")
 
+    def parting_notes(self) -> list[str]:
+        """What the next owner must know of the state that an erase has left the drive in."""
+        return []
+
     def leave_failure_mode(self) -> None:
         """After a failed sanitize, a drive refuses reads and writes until told to go on."""
 
@@ -67,6 +75,11 @@ def address_of(buffer: bytearray) -> int:
 
 def little(data: bytes | bytearray, offset: int, size: int) -> int:
     return int.from_bytes(data[offset : offset + size], "little")
+
+
+def is_filler(page: bytes | bytearray) -> bool:
+    """Zeros were never transferred, and ones are what a dead bus reads as."""
+    return len(set(page)) < 2
 
 
 def ascii_field(data: bytes | bytearray) -> str | None:

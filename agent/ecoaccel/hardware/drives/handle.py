@@ -71,10 +71,19 @@ class DriveHandle(ABC):
             raise WrongDrive(f"it no longer gives its serial: {error}") from None
         except OSError as error:
             raise WrongDrive("it is gone" if error.errno in (errno.ENODEV, errno.ENXIO) else str(error)) from None
+        if serial is None and drive.serial_source == self.firmware.serial_source:
+            raise WrongDrive("it no longer gives its serial")
         if serial is not None and serial != drive.serial:
             raise WrongDrive(f"its serial now reads {serial}")
         if any(medium.is_gone() or not self.is_same_volume(medium) for medium in media):
             raise WrongDrive("it was removed or replaced")
+        confirm_sizes(drive, media)
+
+
+def confirm_sizes(drive: Drive, media: list[Medium]) -> None:
+    """The record states the surveyed capacity, so that is what must be read or erased."""
+    if [medium.size for medium in media] != [volume.capacity_bytes for volume in drive.volumes]:
+        raise WrongDrive("its size has changed")
 
 
 def our_labels(media: list[Medium]) -> list[Exclusion]:

@@ -13,7 +13,7 @@ _NO_DATA, _TO_DRIVE, _FROM_DRIVE = -1, -2, -3
 _GOOD, _CHECK_CONDITION = 0, 2
 _DRIVER_SENSE = 8
 _TIMED_OUT = 3
-_UNIT_ATTENTION = 6
+NO_SENSE, RECOVERED, NOT_READY, UNIT_ATTENTION = 0, 1, 2, 6
 _TRIES = 4
 
 
@@ -41,9 +41,9 @@ class Sense:
         return None
 
     @property
-    def progress(self) -> float:
+    def progress(self) -> float | None:
         specific = (self.descriptor(0x02) or b"")[4:7] if self.is_descriptor else self.raw[15:18]
-        return int.from_bytes(specific[1:]) / 65536 if len(specific) == 3 and specific[0] & 0x80 else 0.0
+        return int.from_bytes(specific[1:]) / 65536 if len(specific) == 3 and specific[0] & 0x80 else None
 
     def __str__(self) -> str:
         return "sense {:x}/{:02x}/{:02x}".format(*self.code)
@@ -58,6 +58,12 @@ class Answer:
 
     data: bytes
     sense: Sense | None
+    is_short: bool
+
+    @property
+    def error(self) -> Sense | None:
+        """A recovered error, such as a SMART warning, comes with a command that did its work."""
+        return self.sense if self.sense and self.sense.code[0] != RECOVERED else None
 
 
 def send(ioctl: Ioctl, cdb: bytes, read_bytes: int = 0, write: bytes = b"", seconds: float = COMMAND_SECONDS) -> Answer:
@@ -69,7 +75,7 @@ def send(ioctl: Ioctl, cdb: bytes, read_bytes: int = 0, write: bytes = b"", seco
             _REQUEST.pack(ord("S"), direction, len(cdb), len(sense), 0, len(data), *pointers, milliseconds(seconds))
         )
         ioctl(SG_IO, header)
-        status, sense_bytes, host, driver, _ = _RESULT.unpack_from(header, _RESULT_AT)
+        status, sense_bytes, host, driver, not_moved = _RESULT.unpack_from(header, _RESULT_AT)
         if (
             host
             or driver & 0xF & ~_DRIVER_SENSE
@@ -80,15 +86,15 @@ def send(ioctl: Ioctl, cdb: bytes, read_bytes: int = 0, write: bytes = b"", seco
                 f"SCSI status {status:#x}, host {host:#x}, driver {driver:#x} for opcode {cdb[0]:#04x}",
                 host == _TIMED_OUT,
             )
-        answer = Answer(bytes(data), Sense(bytes(sense[:sense_bytes])) if sense_bytes else None)
+        answer = Answer(bytes(data), Sense(bytes(sense[:sense_bytes])) if sense_bytes else None, not_moved > 0)
         # A unit attention reports an earlier event; the command itself was not run.
-        if not answer.sense or answer.sense.code[0] != _UNIT_ATTENTION:
+        if not answer.sense or answer.sense.code[0] != UNIT_ATTENTION:
             break
     return answer
 
 
 def require(ioctl: Ioctl, cdb: bytes, read_bytes: int = 0, write: bytes = b"") -> bytes:
     answer = send(ioctl, cdb, read_bytes, write)
-    if answer.sense:
+    if answer.error:
         raise CommandError(f"SCSI {answer.sense} for opcode {cdb[0]:#04x}")
     return answer.data
