@@ -1,4 +1,5 @@
 import io
+from datetime import datetime, timedelta, timezone
 
 import pypdf
 import pytest
@@ -43,3 +44,10 @@ def test_long_and_unprintable_names_lose_nothing(healthy_record):
     record = replace(healthy_record, job=replace(healthy_record.job, customer="Q" * 200, operator="山"))
     first = pages(record)[0]
     assert (first.count("Q"), "[U+5C71]" in first) == (200, True)
+
+
+def test_the_chassis_serial_is_printed_and_times_are_utc_whatever_the_zone(healthy_record):
+    moment = datetime(2026, 3, 1, 9, 30, tzinfo=timezone(timedelta(hours=9)))
+    record = replace(healthy_record, finished_at=moment, host=replace(healthy_record.host, chassis_serial="CH-991"))
+    text = " ".join(pages(record))
+    assert ("2026-03-01 00:30:00 UTC" in text, "chassis CH-991" in text) == (True, True)
