@@ -51,10 +51,11 @@ _MEMORY = 48 << 20
 _LEVEL_ZERO = "/usr/lib/x86_64-linux-gnu/libze_loader.so.1"
 HEALTHY_MI250X_DIE = {
     "mem_info_vram_total": _MEMORY,
+    "mem_info_vram_used": 64 << 10,
     "vbios_version": "113-D65201-042",
     "pcie_replay_count": 0,
     "pp_dpm_sclk": "0: 500Mhz \\n1: 1700Mhz *\\n",
-    "ras/umc_err_count": "ue: 0\\nce: 3\\n",
+    "ras/umc_err_count": "ue: 0\\nce: 3\\nde: 0\\n",
     "ras/gfx_err_count": "ue: 0\\nce: 1\\n",
     "ras/xgmi_wafl_err_count": "ue: 0\\nce: 0\\n",
     "ras/gpu_vram_bad_pages": "",
@@ -94,7 +95,8 @@ class StandinServer:
 
     def add_device(self, path, subsystem, attributes, *extra):
         lines = [f"P: {path}", f"E: SUBSYSTEM={subsystem}", *extra]
-        self._devices.append("\n".join([*lines, *(f"A: {key}={value}" for key, value in attributes.items())]))
+        lines += (f"A: {key}={value}" for key, value in attributes.items() if value is not None)
+        self._devices.append("\n".join(lines))
 
     def add_function(self, address, pci_id, pci_class, driver=None, *extra, gone=False, attributes=None, below=""):
         vendor, device = pci_id.split(":")
@@ -109,16 +111,19 @@ class StandinServer:
         self.add_function(address, pci_id, "030200", "nvidia", **function)
         self._describe(address, HEALTHY_A100 | {"Serial": f"1320{bus:09}", "UUID": f"GPU-1234-{bus}"} | (changes or {}))
 
-    def add_amd(self, bus, serial, files=None, library=None, pci_id="1002:740c"):
-        address, identity = f"0000:{bus:02x}:00.0", {"serial_number": serial, "unique_id": f"a1b2c3{bus:02x}"}
-        self.add_function(address, pci_id, "038000", "amdgpu", attributes=HEALTHY_MI250X_DIE | identity | (files or {}))
-        self._describe(address, {"AmdSmi": 1, "LinkType": 2, "HasOpenCL": 1, "OpenCL": _MEMORY} | (library or {}))
+    def add_amd(self, bus, serial, files=None, library=None, pci_id="1002:740c", domain=0, **function):
+        address = f"{domain:04x}:{bus:02x}:00.0"
+        identity = {"serial_number": serial, "unique_id": f"{0xA1B2C3 + domain:x}{bus:02x}"}
+        files = HEALTHY_MI250X_DIE | identity | (files or {})
+        self.add_function(address, pci_id, "038000", "amdgpu", attributes=files, **function)
+        healthy = {"AmdSmi": 1, "LinkType": 2, "HasOpenCL": 1, "OpenCL": _MEMORY, "Rocm": 1}
+        self._describe(address, healthy | (library or {}))
 
     def add_intel(self, bus, library=None):
         address, files = f"0000:{bus:02x}:00.0", {"drm/card0/gt_act_freq_mhz": 1500, "hwmon/hwmon2/in0_input": 750}
         self.add_function(address, "8086:0bda", "038000", "i915", attributes=files)
         healthy = {"LevelZero": 1, "Serial": f"PVC{bus}", "Temperature": 44, "Memory": f"{_MEMORY} 1", "Ras.0": 2}
-        self._describe(address, healthy | {"Ras.1": 0, "HasOpenCL": 1, "OpenCL": _MEMORY} | (library or {}))
+        self._describe(address, healthy | {"Pci": 1, "Ras.1": 0, "HasOpenCL": 1, "OpenCL": _MEMORY} | (library or {}))
 
     def _describe(self, address, values):
         lines = "".join(f"{key} {value}\n" for key, value in values.items() if value is not None)
@@ -130,7 +135,7 @@ class StandinServer:
         description.write_text("\n\n".join(self._devices) + "\n")
         environment = {
             "LD_LIBRARY_PATH": self._libraries,
-            "PYTHONPATH": STANDINS,
+            "PYTHONPATH": f"{STANDINS}:{Path(ecoaccel.__file__).parent.parent}",
             "STANDIN_CARDS": self._folder / "cards",
             "ROCM_PATH": self._libraries,
             "LD_PRELOAD": self._libraries / "level_zero.so",

@@ -1,18 +1,25 @@
 """Copies between each pair of cards, over whatever joins them."""
 
 import os
+import secrets
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.surroundings import PeerRates
-from ecoaccel.stress.cupy_engine import import_cupy
+from ecoaccel.stress.cupy_engine import CupyEngine, import_cupy
+from ecoaccel.stress.engine import SCATTER, WORD_BYTES, Buffer, EngineError, Pattern
 
-_WORDS = 32 << 20
+_MOST_BYTES = 256 << 20
 _ROUNDS = 3
-_PROOF_WORDS = 1024
+
+
+class _End(NamedTuple):
+    """The engine works only while its device is the one in use."""
+
+    device: Any
+    engine: CupyEngine
+    buffer: Buffer
 
 
 def measure_peers(cards: Sequence[Accelerator]) -> PeerRates:
@@ -20,35 +27,53 @@ def measure_peers(cards: Sequence[Accelerator]) -> PeerRates:
     if all(card.vendor == "NVIDIA" and card.uuid for card in cards):
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(card.uuid or "" for card in cards)
     cupy = import_cupy()
-    devices = [cupy.cuda.Device.from_pci_bus_id(card.pci_address) for card in cards]
-    buffers = []
-    for device in devices:
-        device.use()
-        buffers.append(cupy.empty(_WORDS, np.uint64))
-    ends = list(zip(devices, buffers, strict=True))
+    ends = [_open(cupy, card.pci_address or "") for card in cards]
     return tuple(
-        tuple(None if source is target else _rate(cupy, *source, *target) for target in ends) for source in ends
+        tuple(None if sender is receiver else _rate(cupy.cuda.runtime, sender, receiver) for receiver in ends)
+        for sender in ends
     )
 
 
-def _rate(cupy: Any, sender: Any, source: Any, receiver: Any, target: Any) -> float | None:
-    runtime = cupy.cuda.runtime
-    if not runtime.deviceCanAccessPeer(sender.id, receiver.id):
+def _open(cupy: Any, pci_address: str) -> _End:
+    engine = CupyEngine(pci_address, uuid=None, installed_bytes=0)
+    size = min(_MOST_BYTES, 1 << (engine.free_bytes() // 2).bit_length() - 1)
+    return _End(cupy.cuda.Device.from_pci_bus_id(pci_address), engine, engine.allocate(size // WORD_BYTES))
+
+
+def _rate(runtime: Any, sender: _End, receiver: _End) -> float | None:
+    if not runtime.deviceCanAccessPeer(sender.device.id, receiver.device.id):
         return None
-    sender.use()
-    runtime.deviceEnablePeerAccess(receiver.id)
-    proof = np.frombuffer(os.urandom(_PROOF_WORDS * 8), np.uint64)
-    source[-_PROOF_WORDS:].set(proof)
-    milliseconds = []
-    for _ in range(_ROUNDS):
-        start, end = cupy.cuda.Event(block=True), cupy.cuda.Event(block=True)
-        start.record()
-        runtime.memcpyPeerAsync(target.data.ptr, receiver.id, source.data.ptr, sender.id, _WORDS * 8, 0)
-        end.record()
-        end.synchronize()
-        milliseconds.append(cupy.cuda.get_elapsed_time(start, end))
+    words = min(sender.buffer.size, receiver.buffer.size)
+    sender.device.use()
+    runtime.deviceEnablePeerAccess(receiver.device.id)
+    seconds = [_copy(runtime, sender, receiver, words) for _ in range(_ROUNDS)]
+    tally = receiver.engine.take_tally()
     # A card can have only eight peers enabled at once.
-    runtime.deviceDisablePeerAccess(receiver.id)
-    receiver.use()
-    arrived = np.array_equal(target[-_PROOF_WORDS:].get(), proof)
-    return round(_WORDS * 8 / float(min(milliseconds)) / 1e6, 1) if arrived else 0.0
+    sender.device.use()
+    runtime.deviceDisablePeerAccess(receiver.device.id)
+    if tally.wrong:
+        return 0.0
+    if tally.compared != _ROUNDS * words or not min(seconds) > 0:
+        raise EngineError("a card did not check all that it was sent")
+    rate: float = words * WORD_BYTES / min(seconds) / 1e9
+    # A link that crawls must not be rounded to the 0 that means wrong.
+    return round(rate, 1) or rate
+
+
+def _copy(runtime: Any, sender: _End, receiver: _End, words: int) -> float:
+    """Returns the seconds taken. The receiver checks every word, and is left in use."""
+    # New each time, so that what an earlier copy left cannot pass for this one.
+    pattern = Pattern("sent", SCATTER, secrets.randbits(64))
+    source, target = sender.buffer[:words], receiver.buffer[:words]
+    sender.device.use()
+    sender.engine.fill(source, pattern, 0)
+    start = sender.engine.mark()
+    runtime.memcpyPeerAsync(
+        target.data.ptr, receiver.device.id, source.data.ptr, sender.device.id, words * WORD_BYTES, 0
+    )
+    seconds = sender.engine.seconds_between(start, sender.engine.mark())
+    receiver.device.use()
+    receiver.engine.check(target, pattern, 0)
+    # The next copy is in another card's queue, and must not overtake the check.
+    receiver.device.synchronize()
+    return seconds

@@ -1,6 +1,7 @@
 """A stand-in for the part of CuPy that the engine uses, on NumPy and the host's build of kernels.cu.
 
 It reads the same card files as the NVML stand-in. The image test holds its names against the real CuPy.
+Work on an array needs its card to be the one in use.
 """
 
 import ctypes
@@ -14,8 +15,9 @@ from types import SimpleNamespace
 import numpy as np
 
 __version__ = "stand-in"
-_card = {}
-_used = [0]
+_devices = {}
+_in_use = None
+_MOST_PEERS = 8
 
 
 class CUDARuntimeError(RuntimeError):
@@ -24,48 +26,56 @@ class CUDARuntimeError(RuntimeError):
         self.status = status
 
 
+class Memory(np.ndarray):
+    @property
+    def ptr(self):
+        return self.ctypes.data
+
+
 class Array:
-    def __init__(self, host):
-        self.data, self.size = host, host.size
+    def __init__(self, host, device):
+        self.data, self.size, self.device = host.view(Memory), host.size, device
 
     def __getitem__(self, index):
-        return Array(self.data[index])
+        return Array(self.data[index], self.device)
 
     def get(self, out=None):
-        return self.data.copy() if out is None else np.copyto(out, self.data)
+        assert self.device is _in_use
+        return np.array(self.data) if out is None else np.copyto(out, self.data)
 
     def set(self, host):
         assert (host.dtype, host.shape) == (self.data.dtype, self.data.shape)
         self.data[:] = host
 
 
-def _free():
-    return int(int(_card["Memory"]) * float(_card.get("CudaFreeShare", 0.98))) - _used[0]
-
-
-def _release(size):
-    _used[0] -= size
+def _release(device, size):
+    device.used -= size
 
 
 def empty(count, dtype):
     size = count * np.dtype(dtype).itemsize
-    if size > _free():
+    # With CudaGives, the card calls more free than it will hand out.
+    if size > min(_in_use.mem_info[0], float(_in_use.card.get("CudaGives", "inf")) - _in_use.used):
         raise CUDARuntimeError(2)
-    array = Array(np.frombuffer(mmap.mmap(-1, size), dtype))
-    _used[0] += size
-    weakref.finalize(array, _release, size)
+    array = Array(np.frombuffer(mmap.mmap(-1, size), dtype), _in_use)
+    _in_use.used += size
+    weakref.finalize(array, _release, _in_use, size)
     return array
 
 
 def ndarray(shape, dtype, memptr):
-    return Array(memptr.view(dtype)[: shape[0] * shape[1]].reshape(shape))
+    return Array(memptr.view(dtype)[: shape[0] * shape[1]].reshape(shape), _in_use)
 
 
 def dot(a, b, out):
-    out.data[:] = a.data.astype(np.float32) @ b.data.astype(np.float32)
-    if "OnLoad" in _card:
-        with _card["path"].open("a") as file:
-            file.write(_card.pop("OnLoad") + "\n")
+    card = _in_use.card
+    if "BlasError" in card:
+        raise RuntimeError(card["BlasError"])
+    if "BlasIdle" not in card:
+        out.data[:] = a.data.astype(np.float32) @ b.data.astype(np.float32)
+    if "OnLoad" in card:
+        with _in_use.path.open("a") as file:
+            file.write(card.pop("OnLoad") + "\n")
 
 
 class RawModule:
@@ -75,7 +85,8 @@ class RawModule:
     def get_function(self, name):
         def launch(grid, block, arguments):
             assert all(isinstance(argument, Array | np.uint64) for argument in arguments)
-            words = [a.data.ctypes.data if isinstance(a, Array) else int(a) for a in arguments]
+            assert all(argument.device is _in_use for argument in arguments if isinstance(argument, Array))
+            words = [a.data.ptr if isinstance(a, Array) else int(a) for a in arguments]
             self._library.launch(getattr(self._library, name), grid[0], block[0], (ctypes.c_uint64 * 8)(*words))
 
         return launch
@@ -84,26 +95,31 @@ class RawModule:
 class Device:
     compute_capability = "80"
 
-    def __init__(self):
+    def __init__(self, path, card, number):
+        self.path, self.card, self.id = path, card, number
         self.attributes = {"MultiProcessorCount": 1}
+        self.used, self.peers = 0, set()
 
     @classmethod
     def from_pci_bus_id(cls, address):
         path = Path(os.environ["STANDIN_CARDS"], address)
-        _card.update((line.split(" ", 1) for line in path.read_text(errors="replace").splitlines()), path=path)
-        if "CudaError" in _card:
-            raise CUDARuntimeError(int(_card["CudaError"]))
-        assert os.environ["CUDA_VISIBLE_DEVICES"] == _card["UUID"]
-        return cls()
+        card = dict(line.split(" ", 1) for line in path.read_text(errors="replace").splitlines())
+        if "CudaError" in card:
+            raise CUDARuntimeError(int(card["CudaError"]))
+        number = os.environ["CUDA_VISIBLE_DEVICES"].split(",").index(card["UUID"])
+        return _devices.setdefault(number, cls(path, card, number))
 
     @property
     def mem_info(self):
-        return _free(), int(_card["Memory"])
+        total = int(self.card["Memory"])
+        return int(total * float(self.card.get("CudaFreeShare", 0.98))) - self.used, total
 
     def use(self):
-        pass
+        global _in_use
+        _in_use = self
 
-    synchronize = use
+    def synchronize(self):
+        pass
 
 
 class Event:
@@ -117,11 +133,40 @@ class Event:
         assert self.time
 
 
+def _can_access(device, peer):
+    return int(all("NoPeers" not in _devices[end].card for end in (device, peer)))
+
+
+def _enable_peer(peer):
+    if not _can_access(_in_use.id, peer) or peer in _in_use.peers or len(_in_use.peers) == _MOST_PEERS:
+        raise CUDARuntimeError(711)
+    _in_use.peers.add(peer)
+
+
+def _copy_to_peer(target, receiver, source, sender, size, stream):
+    """The receiver's PeerFault is a bit that flips in its first copy only, or copies that never arrive."""
+    assert sender == _in_use.id
+    assert receiver in _in_use.peers
+    card = _devices[receiver].card
+    if card.get("PeerFault") != "lost":
+        ctypes.memmove(target, source, size)
+    if card.get("PeerFault") == "flip":
+        del card["PeerFault"]
+        ctypes.c_uint8.from_address(target + size // 3).value ^= 1
+
+
 cuda = SimpleNamespace(
     Device=Device,
     Event=Event,
     get_elapsed_time=lambda start, end: (end.time - start.time) * 1000,
     set_allocator=lambda allocator: None,
     alloc_pinned_memory=bytearray,
-    runtime=SimpleNamespace(CUDARuntimeError=CUDARuntimeError, is_hip=False),
+    runtime=SimpleNamespace(
+        CUDARuntimeError=CUDARuntimeError,
+        is_hip=False,
+        deviceCanAccessPeer=_can_access,
+        deviceEnablePeerAccess=_enable_peer,
+        deviceDisablePeerAccess=lambda peer: _in_use.peers.remove(peer),
+        memcpyPeerAsync=_copy_to_peer,
+    ),
 )
