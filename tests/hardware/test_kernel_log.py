@@ -12,11 +12,12 @@ def test_xids_are_joined_by_address_and_dated_against_the_test():
             "installed in this system has\\x0aNVRM: fallen off the bus",
         ),
         (9, "NVRM: Xid (PCI:0000:3B:00): 48, pid=1, name=python3"),
+        (9, "NVRM: Xid (PCI:0000:3b:00 GPU-I:05 GPU-CI:00): 94, pid=1, name=python3"),
         (9, "usb 1-1: new device"),
     ]
     assert xids_by_card(messages, test_started=5) == {
         "0000:18:00.0": [Xid(79, False)],
-        "0000:3b:00.0": [Xid(48, True)],
+        "0000:3b:00.0": [Xid(48, True), Xid(94, True)],
     }
 
 

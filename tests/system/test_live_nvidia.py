@@ -66,6 +66,11 @@ CASES = [
     ({"RemappedRows": None}, "incomplete", "should give"),
     ({"NvLinkState.3": 0, "NvLinkState.7": None}, "incomplete", "10 of 12 NVLinks"),
     ({"OnLoad": "Field.163 9"}, "incomplete", "108 errors"),
+    (
+        {"Field.161": None, **{f"NvLinkErrors.{n}": 0 for n in range(4)}, "OnLoad": "NvLinkErrors.2 9"},
+        "incomplete",
+        "108 errors",
+    ),
     ({"OnLoad": "PcieReplayCounter 230"}, "incomplete", "PCIe link had errors"),
     ({"Field.170": 10, "Field.171": 0}, "incomplete", "0 of 10 C2C"),
     ({"OnLoad": "Temperature.0 88"}, "incomplete", "load was stopped"),

@@ -1,8 +1,8 @@
 /* A stand-in for libnvidia-ml.so.1, for the real pynvml to load.
  *
- * Like driver 550, it lacks the newest calls (TemperatureV, BBXTimeData, RepairStatus).
+ * Like driver 550, it lacks the newest calls (TemperatureV, BBXTimeData, RepairStatus) and Blackwell's fields.
  */
-enum { SUCCESS = 0, NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7, TIMEOUT = 10, VERSION = 25 };
+enum { SUCCESS = 0, INVALID = 2, NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7, TIMEOUT = 10, VERSION = 25 };
 #include "cards.h"
 
 #define TEXT(name) int nvmlDeviceGet##name(card c, char *out, unsigned size) { return text(c, #name, out, size); }
@@ -20,7 +20,12 @@ ONE(CurrentClocksEventReasons, u64) ONE(TotalEnergyConsumption, u64)
 OF(Temperature) OF(TemperatureThreshold) OF(ClockInfo) OF(MaxClockInfo) OF(NvLinkState)
 TWO(EccMode) TWO(MigMode)
 
-int nvmlInitWithFlags(unsigned flags) { puts("a vendor library, printing"); fflush(stdout); return 0; }
+int nvmlInitWithFlags(unsigned flags) {
+    puts("a vendor library, printing");
+    fflush(stdout);
+    return atoi(getenv("STANDIN_NVML_INIT") ?: "0");
+}
+
 const char *nvmlErrorString(int code) { return "stand-in error"; }
 int nvmlSystemGetDriverVersion(char *out, unsigned size) { snprintf(out, size, "550.0.0"); return 0; }
 int nvmlDeviceValidateInforom(card c) { READ("Inforom"); return 0; }
@@ -49,6 +54,12 @@ int nvmlDeviceGetTotalEccErrors(card c, unsigned kind, unsigned counter, u64 *ou
 
 int nvmlDeviceGetMemoryErrorCounter(card c, unsigned kind, unsigned counter, unsigned place, u64 *out) {
     READ("Ecc.%u.%u.%u", kind, counter, place);
+    *out = n[0];
+    return 0;
+}
+
+int nvmlDeviceGetNvLinkErrorCounter(card c, unsigned link, unsigned counter, u64 *out) {
+    READ("NvLinkErrors.%u", counter);
     *out = n[0];
     return 0;
 }
@@ -85,6 +96,7 @@ int nvmlDeviceGetComputeRunningProcesses_v3(card c, unsigned *count, void *proce
 struct field { unsigned id, scope; long long time, latency; unsigned type, status; u64 value; };
 
 static int one_field(card c, struct field *field) {
+    if (field->id >= 200) return INVALID;
     READ("Field.%u", field->id);
     /* An unsigned int, with rubbish in the rest of the union. */
     field->type = 1;

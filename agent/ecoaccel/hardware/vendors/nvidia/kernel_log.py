@@ -10,7 +10,8 @@ from ecoaccel.record.text import pci_address
 
 FALLEN_OFF_THE_BUS = 79
 
-_XID = re.compile(r"NVRM: Xid \((?:PCI:)?([0-9a-fA-F:.]+)\): (\d{1,4})\b")
+# Under MIG, the instance follows the address.
+_XID = re.compile(r"NVRM: Xid \((?:PCI:)?([0-9a-fA-F:.]+)(?: GPU-C?I:\d+)*\): (\d{1,4})\b")
 # A card that is gone by the time the driver probes it gets this message and no Xid.
 _FALLEN = re.compile(r"NVRM: .*?GPU (?:at )?([0-9a-fA-F:.]{10,17})\b.*fallen off the bus", re.DOTALL)
 

@@ -58,6 +58,9 @@ class NvmlCard:
     def field(self, field_id: int, scope: int = 0) -> Any:
         """The call succeeds even when the field does not, and would then read as zero."""
         (entry,) = self.get("FieldValues", [(field_id, scope)])
+        if entry.nvmlReturn == self.api.NVML_ERROR_INVALID_ARGUMENT:
+            # The handle was good, so it is a field that this driver does not know. An older way may still work.
+            raise self.api.NVMLError(NOT_SUPPORTED)
         if entry.nvmlReturn != self.api.NVML_SUCCESS:
             raise self.api.NVMLError(entry.nvmlReturn)
         if entry.valueType >= len(_FIELD_MEMBERS):
