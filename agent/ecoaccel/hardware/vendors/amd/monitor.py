@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,10 +11,11 @@ from ecoaccel.hardware.hwmon import HwmonMonitor
 from ecoaccel.hardware.sysfs import attribute, count_of, sysfs_reading
 from ecoaccel.hardware.vendors.amd.smi import smi_readings
 from ecoaccel.record.accelerator import Accelerator
-from ecoaccel.record.reading import Reading, total
+from ecoaccel.record.reading import Reading, failed, total
 from ecoaccel.record.text import identifier
 
-_ECC_BLOCKS = ("umc", "gfx", "sdma", "mmhub")
+_MEMORY_BLOCK = "umc"
+_ECC_BLOCKS = (_MEMORY_BLOCK, "gfx", "sdma", "mmhub")
 
 
 class AmdMonitor(HwmonMonitor):
@@ -55,7 +57,7 @@ class AmdMonitor(HwmonMonitor):
 
     def _wear(self) -> dict[str, Reading]:
         def errors(name: str, kinds: tuple[str, ...], blocks: tuple[str, ...] = _ECC_BLOCKS) -> Reading:
-            return total(name, [self._file(name, f"ras/{b}_err_count", count_of(k)) for b in blocks for k in kinds])
+            return total(name, [self._block_errors(name, block, kinds) for block in blocks])
 
         def pages(name: str, summary: Callable[[list[str]], int]) -> Reading:
             return self._file(name, "ras/gpu_vram_bad_pages", lambda text: summary(_page_states(text)))
@@ -63,12 +65,25 @@ class AmdMonitor(HwmonMonitor):
         # The file xgmi_error is left alone, as reading it clears it.
         return {
             "ecc_correctable_volatile": errors("ecc_correctable_volatile", ("ce",)),
-            "ecc_uncorrectable_volatile": errors("ecc_uncorrectable_volatile", ("ue",)),
+            "ecc_uncorrectable_volatile": errors("ecc_uncorrectable_volatile", ("ue", "de")),
             "link_errors": errors("link_errors", ("ce", "ue"), ("xgmi_wafl",)),
             "retired_pages": pages("retired_pages", len),
             "retired_pages_uncorrectable": pages("retired_pages_uncorrectable", len),
             "retirement_pending": pages("retirement_pending", lambda states: any(state != "R" for state in states)),
         }
+
+    def _block_errors(self, name: str, block: str, kinds: tuple[str, ...]) -> Reading:
+        def parse(text: str) -> int:
+            # A deferred error is an uncorrectable one whose data has not been used yet. Not every block counts them.
+            return sum(count_of(kind)(text) for kind in kinds if kind != "de" or "de:" in text)
+
+        # The second name is that of a driver that reads the counts through the card's firmware.
+        files = (self.path / f"ras/{block}_err_count", self.path / f"ras/aca_{block}")
+        reading = sysfs_reading(name, *files, parse=parse)
+        # The driver says EINVAL both of a block that it cannot count and of a query that failed.
+        if block == _MEMORY_BLOCK and reading.value is None and not reading.failed and any(map(Path.exists, files)):
+            return failed("the driver could not count the memory's errors")
+        return reading
 
     def _file(self, name: str, file: str, parse: Callable[[str], int | str] = int) -> Reading:
         return sysfs_reading(name, self.path / file, parse=parse)

@@ -1,5 +1,6 @@
 """What only AMD's SMI library knows. It runs in a process of its own, as the card can be tested without it."""
 
+import ctypes
 import functools
 
 from ecoaccel.process.workers import Ended, Send, Task, Workers
@@ -27,6 +28,8 @@ def _ask(pci_address: str, send: Send) -> None:
     # This way of listing passes three arguments to a C function that takes four.
     rocml._init_processor_handles_by_type = lambda: False
     rocml.smi_initialize()
+    # pyrsmi keeps handles as ints, of which ctypes would pass only the low 32 bits.
+    rocml._processor_handles = [ctypes.c_void_p(h) if isinstance(h, int) else h for h in rocml._processor_handles]
     addresses = [_address(rocml.smi_get_device_pci_id(index)) for index in range(rocml.smi_get_device_count())]
     if pci_address not in addresses:
         send({"links_up": absent(f"{_SOURCE} does not list this card")})
