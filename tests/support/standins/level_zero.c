@@ -11,7 +11,13 @@ PART(MemoryModules) PART(PowerDomains) PART(FrequencyDomains) PART(TemperatureSe
 int zesInit(int flags) { return 0; }
 int zesDriverGet(unsigned *count, card *out) { *count = 1; if (out) *out = "driver"; return 0; }
 int zesDeviceGet(card driver, unsigned *count, card *out) { return cards_with("LevelZero", count, out); }
-int zesDevicePciGetProperties(card c, struct { HEAD; unsigned address[4]; } *out) { TYPE(2); address_of(c, out->address); return 0; }
+
+int zesDevicePciGetProperties(card c, struct { HEAD; unsigned address[4]; } *out) {
+    TYPE(2);
+    READ("Pci");
+    address_of(c, out->address);
+    return 0;
+}
 
 int zesDeviceGetProperties(card c, struct { HEAD; char core[368]; unsigned tiles; char serial[64], board[64]; } *out) {
     TYPE(1);

@@ -102,8 +102,12 @@ class Sysman:
             ecc_uncorrectable_volatile=lambda: self._errors(_UNCORRECTABLE),
         )
 
-    def _address(self, device: ctypes.c_void_p) -> str:
-        place = self._get("zesDevicePciGetProperties", device, "pci_properties").address
+    def _address(self, device: ctypes.c_void_p) -> str | None:
+        try:
+            place = self._get("zesDevicePciGetProperties", device, "pci_properties").address
+        except _Refusal:
+            # One card that is lost must not cost the others their error counts.
+            return None
         return f"{place.domain:04x}:{place.bus:02x}:{place.device:02x}.{place.function}"
 
     def _get(self, call: str, handle: ctypes.c_void_p, kind: str) -> Any:
