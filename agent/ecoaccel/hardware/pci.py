@@ -8,11 +8,13 @@ from ecoaccel.hardware.sysfs import number, udev_devices
 from ecoaccel.record.text import printable
 
 NVIDIA, AMD, INTEL = 0x10DE, 0x1002, 0x8086
+# The id of AMD's processors, which the bridges on some of its cards have too.
+AMD_PLATFORM = 0x1022
 MAKERS = {
     NVIDIA: "NVIDIA",
     AMD: "AMD",
     INTEL: "Intel",
-    0x1022: "AMD",
+    AMD_PLATFORM: "AMD",
     0x1DA3: "Habana",
     0x1D0F: "AWS",
     0x1AE0: "Google",

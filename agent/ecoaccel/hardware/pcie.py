@@ -4,19 +4,21 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ecoaccel.hardware.pci import AMD, INTEL, PciFunction
+from ecoaccel.hardware.pci import AMD, AMD_PLATFORM, INTEL, PciFunction
 from ecoaccel.hardware.sysfs import attribute, count_of, number, sysfs_reading
 from ecoaccel.record.reading import Reading, absent, measured, total
 
 _GENERATIONS = {2.5: 1, 5: 2, 8: 3, 16: 4, 32: 5, 64: 6}
+_OWN_SWITCHES = {AMD: (AMD, AMD_PLATFORM), INTEL: (INTEL,)}
 
 
 def edge_of(card: PciFunction) -> Path:
     """The device at the card's edge connector. AMD's and Intel's sit behind a switch of their own."""
     switch = card.path.parent.parent
-    has_own_switch = all(number(port / "vendor", 16) == card.vendor for port in (card.path.parent, switch))
+    makers = _OWN_SWITCHES.get(card.vendor, ())
+    has_own_switch = all(number(port / "vendor", 16) in makers for port in (card.path.parent, switch))
     is_below_a_port = (switch.parent / "vendor").exists()
-    return switch if card.vendor in (AMD, INTEL) and has_own_switch and is_below_a_port else card.path
+    return switch if has_own_switch and is_below_a_port else card.path
 
 
 def generation(name: str, path: Path) -> Reading:
