@@ -143,3 +143,48 @@ def test_a_slow_slot_is_told_from_a_slow_card_and_the_parts_around_are_listed(se
     assert includes(adapter, state="ACTIVE", rate="200 Gb/sec (4X HDR)", firmware="20.31.1014", symbol_error=7)
     assert (cxl["volatile"], dimm["size"], dimm["correctable_errors"]) == (256 << 30, 64 << 30, 12)
     assert json.loads(ecoaccel("inventory", "--json", **server.options()).stdout)["parts"] == record["parts"]
+
+
+def test_an_amd_cards_link_is_read_at_its_edge_and_not_inside_it(server, job):
+    def link(width):
+        speeds = dict.fromkeys(("max_link_speed", "current_link_speed"), "16.0 GT/s PCIe")
+        return speeds | {"max_link_width": 16, "current_link_width": width}
+
+    below = ""
+    for address, pci_id, width in [
+        ("00:01.1", "1022:1483", 4),
+        ("61:00.0", "1022:14c7", 4),
+        ("62:00.0", "1002:14c8", 16),
+    ]:
+        server.add_function(f"0000:{address}", pci_id, "060400", attributes=link(width), below=below)
+        below += f"0000:{address}/"
+    server.add_amd(0x63, "A", link(16), pci_id="1002:740f", below=below)
+    (card,) = audit("--job", job, **server.options())[1]["accelerators"]
+    assert (card["verdict"], "x4 of x16" in card["reasons"][0]) == ("incomplete", True)
+
+
+def test_a_runtime_that_gives_no_pci_domain_never_tests_one_card_in_anothers_name(server, job):
+    server.add_amd(3, "A", pci_id="1002:740f")
+    server.add_amd(3, "B", library={"HasOpenCL": None}, pci_id="1002:740f", domain=1)
+    server.add_amd(0xC1, "C", pci_id="1002:740f", domain=1)
+    _, record = audit("--job", job, **server.options())
+    assert [(card["serial"], card["verdict"], bool(card["gemm"])) for card in record["accelerators"]] == [
+        ("A", "incomplete", False),
+        ("B", "incomplete", False),
+        ("C", "pass", True),
+    ]
+
+
+def test_memory_that_another_process_holds_is_not_claimed_as_tested(server, job):
+    # Like ROCm, the stand-in would hand out the host's memory without a word.
+    server.add_amd(1, "A", {"mem_info_vram_used": 12 << 20}, pci_id="1002:740f")
+    (card,) = audit("--job", job, **server.options())[1]["accelerators"]
+    assert (card["verdict"], card["memory_verdict"]) == ("incomplete", "incomplete")
+    assert 32 << 20 < card["memory_overwrite"]["bytes_verified"] < 36 << 20
+
+
+def test_a_lost_intel_card_does_not_hide_anothers_bad_memory(server, job):
+    server.add_intel(1, {"Pci": f"!{0x70000001}", "HasOpenCL": None})
+    server.add_intel(2, {"Memory": f"{48 << 20} 4"})
+    _, record = audit("--job", job, **server.options())
+    assert [card["verdict"] for card in record["accelerators"]] == ["incomplete", "fail"]

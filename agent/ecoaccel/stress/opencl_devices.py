@@ -6,11 +6,13 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ecoaccel.hardware.sysfs import number
 from ecoaccel.process.workers import Ended, Send, Task, Workers
 from ecoaccel.stress.engine import EngineError
 
 _PCI_BUS_INFO_KHR = 0x410F
 _TRIAL_SECONDS = 60
+_PCI_DEVICES = Path("/sys/bus/pci/devices")
 
 
 def import_opencl() -> Any:
@@ -36,6 +38,12 @@ def gpu_at(pci_address: str) -> Any:
     return _find(pci_address)
 
 
+def bytes_in_use(device: Any) -> int:
+    """Of the card's memory, by anyone. Only amdgpu says."""
+    address = _address_of(import_opencl(), device)
+    return (number(_PCI_DEVICES / address / "mem_info_vram_used") if address else None) or 0
+
+
 def _offers(runtime: Path, pci_address: str) -> bool:
     def work(_: Send) -> None:
         os.environ["OCL_ICD_VENDORS"] = str(runtime)
@@ -53,7 +61,7 @@ def _find(pci_address: str) -> Any:
     for platform in platforms:
         with contextlib.suppress(cl.Error):
             gpus = [device for device in platform.get_devices() if device.type & cl.device_type.GPU]
-            found = [gpu for gpu in gpus if (place := _place_of(cl, gpu)) and pci_address.endswith(place)]
+            found = [gpu for gpu in gpus if _address_of(cl, gpu) == pci_address]
             if len(found) == 1 and found[0].host_unified_memory:
                 raise EngineError("the device shares the host's memory, so it is no card")
             if len(found) == 1:
@@ -61,8 +69,7 @@ def _find(pci_address: str) -> Any:
     raise EngineError("no OpenCL runtime offers this card as one GPU; install its maker's")
 
 
-def _place_of(cl: Any, device: Any) -> str | None:
-    """The PCI address, or as much of its end as the runtime gives."""
+def _address_of(cl: Any, device: Any) -> str | None:
     if "cl_khr_pci_bus_info" in device.extensions:
         # PyOpenCL does not know this query, so it goes to the loader that PyOpenCL is linked with.
         query = ctypes.CDLL(cl._cl.__file__).clGetDeviceInfo
@@ -73,5 +80,12 @@ def _place_of(cl: Any, device: Any) -> str | None:
     if "cl_amd_device_attribute_query" in device.extensions:
         # These are signed bytes, and there is no domain.
         topology = device.topology_amd
-        return f":{topology.bus & 0xFF:02x}:{topology.device & 0xFF:02x}.{topology.function:x}"
+        end = f":{topology.bus & 0xFF:02x}:{topology.device & 0xFF:02x}.{topology.function:x}"
+        # With a card at this place in two domains, one could be tested in the other's name.
+        cards = [path.name for path in _PCI_DEVICES.glob(f"*{end}") if _is_amd_card(path)]
+        return cards[0] if len(cards) == 1 else None
     return None
+
+
+def _is_amd_card(function: Path) -> bool:
+    return (function / "driver").resolve().name == "amdgpu"

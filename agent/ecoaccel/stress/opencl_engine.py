@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from ecoaccel.stress.engine import WORD_BYTES, ZEROS, EngineError, Pattern, Tally, Words
-from ecoaccel.stress.opencl_devices import import_opencl
+from ecoaccel.stress.opencl_devices import bytes_in_use, import_opencl
 
 _GROUP, _GROUPS_PER_UNIT = 256, 4
 _TILE_ITEMS, _TILE_SIDE = 16, 64
 # OpenCL cannot say what is free, and a runtime that runs out may quietly use the host's memory instead.
 _USABLE_SHARE = 0.97
+# Kept free for the runtime, beside what the kernel says that others hold.
+_SPARE_SHARE = 0.01
 
 
 @dataclass
@@ -34,7 +36,8 @@ class OpenclEngine:
         self.name = f"OpenCL on {device.platform.name} {device.driver_version}"
         self.capacity_bytes: int = installed_bytes or device.global_mem_size
         self.largest_block_bytes: int = min(1 << 30, 1 << device.max_mem_alloc_size.bit_length() - 1)
-        self._free_bytes = int(min(self.capacity_bytes, device.global_mem_size) * _USABLE_SHARE)
+        self._device, self._total_bytes = device, min(self.capacity_bytes, device.global_mem_size)
+        self._own_bytes, self._others_bytes = 0, bytes_in_use(device)
         self._items = device.max_compute_units * _GROUPS_PER_UNIT * _GROUP
         source = resources.files(__package__).joinpath("kernels.cl").read_text(encoding="utf-8")
         try:
@@ -48,11 +51,14 @@ class OpenclEngine:
         self.take_tally()
 
     def free_bytes(self) -> int:
-        return self._free_bytes
+        # The least ever seen, as the kernel's figure includes our own, and memory that is still being freed.
+        self._others_bytes = min(self._others_bytes, bytes_in_use(self._device))
+        usable = min(self._total_bytes * _USABLE_SHARE, self._total_bytes * (1 - _SPARE_SHARE) - self._others_bytes)
+        return max(int(usable) - self._own_bytes, 0)
 
     def allocate(self, words: int) -> _Buffer:
         size = words * WORD_BYTES
-        if size > min(self._free_bytes, self.largest_block_bytes):
+        if size > min(self.free_bytes(), self.largest_block_bytes):
             raise MemoryError
         try:
             buffer = _Buffer(self._cl.Buffer(self._context, self._cl.mem_flags.READ_WRITE, size), words)
@@ -66,12 +72,12 @@ class OpenclEngine:
             ):
                 raise MemoryError from None
             raise
-        self._free_bytes -= size
+        self._own_bytes += size
         weakref.finalize(buffer, self._release, size)
         return buffer
 
     def _release(self, size: int) -> None:
-        self._free_bytes += size
+        self._own_bytes -= size
 
     def upload(self, buffer: _Buffer, first_word: int, words: Words) -> None:
         self._cl.enqueue_copy(self._queue, buffer.memory, words, dst_offset=first_word * WORD_BYTES)
