@@ -4,6 +4,7 @@ import argparse
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -24,6 +25,7 @@ TOOLS = (
     "mkosi,systemd-ukify,systemd-boot-efi,systemd-repart,erofs-utils,dosfstools,mtools,"
     "cpio,zstd,kmod,xorriso,sbsigntool,ipxe,reprepro,ca-certificates,debian-archive-keyring"
 )
+FETCH_ROCM_OPENCL = '--customize-hook=chroot "$1" sh -c "cd /opt && apt-get download rocm-opencl-icd"'
 NVIDIA_PIN = "Package: src:nvidia-graphics-drivers\nPin: release n=trixie-backports\nPin-Priority: 990\n"
 
 
@@ -52,12 +54,26 @@ def cached(name: str, inputs: str, make: Callable[[Path], None]) -> Path:
 
 def tools_tree(mirror: str) -> Path:
     def bootstrap(folder: Path) -> None:
-        run("mmdebstrap", "--variant=apt", f"--include={TOOLS}", "trixie", folder, mirror)
+        run("mmdebstrap", "--variant=apt", f"--include={TOOLS}", FETCH_ROCM_OPENCL, "trixie", folder, mirror)
         # The host's Python runs mkosi, and must see nothing else of trixie's.
         (folder / "mkosi-only").mkdir()
         (folder / "mkosi-only/mkosi").symlink_to("../usr/lib/python3/dist-packages/mkosi")
 
-    return cached("tools", TOOLS, bootstrap)
+    return cached("tools", TOOLS + FETCH_ROCM_OPENCL, bootstrap)
+
+
+def rocm_opencl(tools: Path) -> Path:
+    """Debian keeps it apart from Mesa's, as the two cannot share a process. The agent loads only one at a time."""
+    [deb] = tools.glob("opt/rocm-opencl-icd_*.deb")
+
+    def repack(folder: Path) -> None:
+        run("dpkg-deb", "--raw-extract", deb, tree := _made(folder) / "tree")
+        control = re.sub(r"(?m)^Breaks:.*\n", "", (tree / "DEBIAN/control").read_text())
+        (tree / "DEBIAN/control").write_text(re.sub(r"(?m)^Version:.*", r"\g<0>+ecoaccel", control))
+        run("dpkg-deb", "--build", tree, folder)
+        shutil.rmtree(tree)
+
+    return cached("rocm-opencl", deb.name, repack)
 
 
 def apt_sandbox(mirror: str) -> Path:
@@ -184,7 +200,7 @@ def build(options: argparse.Namespace) -> Path:
         *(sys.executable, "-m", "mkosi", "--force", f"--image-version={__version__}"),
         *(f"--tools-tree={tools}", f"--sandbox-tree={apt_sandbox(mirror)}", f"--output-directory={staging}"),
         *(f"--extra-tree={tree}:{SITE_PACKAGES}" for tree in trees),
-        *(["--environment=SLIM=1"] if options.slim else []),
+        *(["--environment=SLIM=1"] if options.slim else [f"--package-directory={rocm_opencl(tools)}"]),
         *settings,
         "build",
         env={"PYTHONPATH": str(tools / "mkosi-only")},

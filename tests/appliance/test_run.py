@@ -1,6 +1,7 @@
 """The appliance's decisions, on a simulated server, with a folder for a stick."""
 
 import json
+import signal
 from datetime import timedelta
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from ecoaccel.appliance import briefing, commands, courier, run
 from ecoaccel.appliance.commands import obey
 from ecoaccel.certificate.authority import load_authority
+from ecoaccel.certificate.verification import open_certificate
 from ecoaccel.console.screen import Screen
 from ecoaccel.console.terminals import Terminals
 from ecoaccel.delivery.stick import files_for_stick
@@ -88,6 +90,15 @@ def test_the_gate_is_the_default_and_starts_in_calibration(plug_in, boot):
     plug_in(CHECK)
     boot.start()
     assert [(card.gate.why, card.test) for card in boot.handover.record.accelerators] == [("calibration", "full")]
+
+
+def test_a_shutdown_in_the_middle_of_an_audit_leaves_its_certificate_on_the_stick(plug_in, monkeypatch):
+    stick = plug_in(CHECK)
+    monkeypatch.setattr(commands, "console_devices", list)
+    monkeypatch.setattr(run, "load_pdf_libraries", lambda: signal.raise_signal(signal.SIGTERM))
+    commands.operate()
+    [envelope] = stick.glob("certificates/*.dsse.json")
+    assert open_certificate(envelope.read_bytes(), "envelope").record.interrupted
 
 
 def test_a_bad_job_starts_nothing_and_allows_no_erase(plug_in, boot):

@@ -20,7 +20,7 @@ def why(record, known, turn=1, speeds=(1,), **readings):
     cards = tuple(replace(card, gemm=replace(card.gemm, tflops=270 * speed)) for speed in speeds)
     first = assess_server(replace(record, accelerators=cards)).accelerators[0]
     site = SiteState(calibrations={calibration_key(first, record.policy): known}, turn=turn)
-    return gate_for(first, site, record.policy).why
+    return gate_for(first, "S1", site, record.policy).why
 
 
 @pytest.mark.parametrize(
@@ -31,8 +31,9 @@ def why(record, known, turn=1, speeds=(1,), **readings):
         (Calibration(100, 98), {}, "steady"),
         (Calibration(100, 97), {}, "calibration"),
         (Calibration(20, 20), {"turn": 30}, "sentinel"),
-        (Calibration(20, 20, unchecked_servers=8), {"turn": None}, "steady"),
-        (Calibration(20, 20, unchecked_servers=9), {"turn": None}, "sentinel"),
+        (Calibration(20, 20, unchecked_servers=19), {}, "steady"),
+        (Calibration(20, 20, unchecked_servers=20), {}, "sentinel"),
+        (Calibration(20, 20), {"after": {"ecc_correctable_volatile": 3}}, "symptom"),
         (Calibration(20, 20), {"speeds": (0.86,)}, "boundary"),
         (Calibration(20, 20), {"speeds": (0.84,)}, "boundary"),
         (Calibration(20, 20), {"speeds": (0.94,)}, "steady"),

@@ -14,7 +14,7 @@ from ecoaccel.delivery.stick_state import state_on_stick
 from ecoaccel.evidence.simulated.server import simulated_server
 from ecoaccel.job.job import Job
 from ecoaccel.record.drive import Erasure
-from ecoaccel.record.gate import Baseline, SiteState
+from ecoaccel.record.gate import Baseline, Calibration, SiteState
 from ecoaccel.record.policy import Policy
 from ecoaccel.record.surroundings import DriveRead
 from tests.support.fleet import audit_of
@@ -56,7 +56,7 @@ def test_calibration_leads_to_the_steady_state_and_doubtful_cards_still_get_the_
     first = audit(A100 + "count = 2\n", SiteState())
     assert decisions(first) == [("calibration", "full", "pass")] * 2
     cards = A100 + "count = 3\n" + A100 + "compute = 0.92\n" + A100 + 'faults = ["miscompute"]\n'
-    second = audit(cards, state_from(trials_in(first)))
+    second = audit(cards, state_from(list(trials_in(first))))
     assert decisions(second)[2:] == [
         ("steady", "quick", "pass"),
         ("sibling", "full", "pass"),
@@ -70,6 +70,15 @@ def test_a_fault_that_needs_heat_is_found_and_counts_against_the_quick_test(audi
     record = audit(A100 + f'faults = ["{fault}"]\nfaults_after_s = 0.6\n', SiteState())
     assert (decisions(record), record.accelerators[0].gate.quick_grade) == ([("calibration", "full", verdict)], "A")
     assert [trial.agreed for trial in trials_in(record)] == [False]
+
+
+@pytest.mark.parametrize("mode", ["auto", "full"])
+def test_a_quick_retest_cannot_pass_a_card_that_only_the_full_test_shows_up(audit, mode):
+    cards = A100 + 'faults = ["crash"]\nfaults_after_s = 0.6\n'
+    learnt = state_from(list(trials_in(audit(cards, SiteState(), mode=mode))))
+    steady = {"A100 SXM4 80GB, NumPy, simulated, 0.2 s against 1 s": Calibration(100, 99)}
+    assert decisions(audit(cards, SiteState(calibrations=steady))) == [("steady", "quick", "pass")]
+    assert decisions(audit(cards, replace(learnt, calibrations=steady))) == [("suspect", "full", "incomplete")]
 
 
 def test_the_sites_median_replaces_an_estimate(audit):
@@ -119,4 +128,4 @@ def test_a_stick_learns_only_from_measured_certificates_that_verify(audit, site,
         save_certificate(certify(record, issuer), tmp_path / "certificates")
     (tmp_path / "certificates/damaged.dsse.json").write_text("{")
     state = state_on_stick(tmp_path, Trust(authority.chain))
-    assert [known.compared for known in state.calibrations.values()] == [2]
+    assert ([known.compared for known in state.calibrations.values()], state.turn) == ([2], 2)

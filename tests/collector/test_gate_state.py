@@ -35,7 +35,8 @@ def test_agents_and_people_see_what_trusted_certificates_have_shown(desk):
     desk.upload(gated("S4", "calibration", evidence="simulated"))
     state = state_for(desk, "S5")
     [baseline] = state.baselines.values()
-    assert list(state.calibrations.values()) == [Calibration(2, 1)]
+    assert list(state.calibrations.values()) == [Calibration(2, 1, unchecked_servers=1)]
+    assert state.suspects == {"GPU-S2-0"}
     assert (baseline.cards, baseline.servers, baseline.tflops) == (3, 3, pytest.approx(270, rel=0.02))
     assert "calibrating 1 of 2 2% 1 2 3.0 min 0.02 kWh" in desk.operator.read("/models")
 

@@ -46,6 +46,7 @@ SAME = {
     "Grafana unformatted": [grafana(f'Time,"DCGM_FI_DEV_GPU_TEMP{{UUID=""{UUID}"", pod=""memcached""}}"', "{ms},{c}")],
     "Grafana in Fahrenheit": [grafana(row="{ms},{f} °F")],
     "Grafana with memory": [grafana(f"Time,{UUID},Memory {UUID}", "{ms},{c},99")],
+    "month first, beside an address": [grafana(f"Time,poweredge 192.168.1.10:9400 {UUID}", "{t:%m/%d/%Y %H:%M},{c}")],
     "Grafana as a table": [grafana("Time,UUID,gpu,Value", f"{{ms}},{UUID},0,{{c}}")],
     "Prometheus, labels last": [
         json.dumps([dict(reversed(json.loads(prometheus("gpu_temp"))["data"]["result"][0].items()))])
@@ -90,6 +91,8 @@ def test_lines_that_were_passed_over_are_reported(summarize):
         (smi(SAMPLES[:1]), "span no time"),
         (grafana("Time,GPU 0"), "only as `GPU 0`"),
         (grafana(row="{ms},{c} W"), "`40 W` is no card's temperature"),
+        (grafana(row="{ms},{c}%"), "`40%` is no card's temperature"),
+        (grafana("Time,UUID,Value #A,Value #B", f"{{ms}},{UUID},30,{{c}}"), "several columns are values"),
         (grafana(row="{ms},{f}"), "`158.0` is no card's temperature"),
         (prometheus("DCGM_FI_DEV_POWER_USAGE"), "holds DCGM_FI_DEV_POWER_USAGE"),
         (prometheus("DCGM_FI_DEV_GPU_TEMP")[:-50], "cut short"),

@@ -72,7 +72,7 @@ def run_lot(lot, template, seed):
         quick, full = judged(server, quick), judged(server, full)
         decided = []
         for first, second in zip(quick.accelerators, full.accelerators, strict=True):
-            gate = gate_for(first, site, policy)
+            gate = gate_for(first, f"S{server}", site, policy)
             gate = replace(gate, quick_verdict=first.verdict, quick_grade=first.health.grade)
             decided.append(replace(second if gate.wants_full else first, gate=gate))
             if server >= lot.late_from and gate.why == "calibration" and gate.compared >= policy.calibration_cards:

@@ -47,11 +47,12 @@ names = {
 import pyzes  # noqa: E402
 from pyrsmi import rocml  # noqa: E402
 
-LIST = "from ecoaccel.stress.opencl_devices import *; print(*(p.name for p in import_opencl().get_platforms()))"
-opencl = [
-    subprocess.check_output([sys.executable, "-c", LIST], env={"OCL_ICD_VENDORS": str(runtime)}, text=True).strip()
-    for runtime in sorted(Path("/etc/OpenCL/vendors").glob("*.icd"))
-]
+# ROCm's runtime offers no platform without a card, so it is only loaded, with its compiler.
+ROCM = "import ctypes; print(hasattr(ctypes.CDLL('libamdocl64.so'), 'clIcdGetPlatformIDsKHR'), end=' ')"
+ROCM += "; print(hasattr(ctypes.CDLL('libamd_comgr.so.2'), 'amd_comgr_do_action'))"
+MESA = "from ecoaccel.stress.opencl_devices import *; print(*(p.name for p in import_opencl().get_platforms()))"
+only_mesa = {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/rusticl.icd"}
+opencl = [subprocess.check_output([sys.executable, "-c", code], env=only_mesa, text=True) for code in (ROCM, MESA)]
 nvml = ctypes.CDLL("libnvidia-ml.so.1")
 mounts = [line.split() for line in Path("/proc/1/mounts").read_text().splitlines()]
 sockets = [line.split() for n in ("tcp", "tcp6") for line in Path(f"/proc/net/{n}").read_text().splitlines()[1:]]

@@ -5,7 +5,6 @@ import itertools
 import secrets
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NoReturn
 
 import msgspec
 
@@ -20,28 +19,38 @@ from ecoaccel.console.screen import Screen, pages_of
 from ecoaccel.console.terminals import Terminals, console_devices
 from ecoaccel.files import new_file
 from ecoaccel.hardware.drives.locate import blink
+from ecoaccel.process.interruption import catching_interrupts, is_interrupted
 from ecoaccel.record.drive import Erasure, Level
 
 _HINT = "Type: list, erase, blink DRIVE, retry, rerun, date, doctor, poweroff"
 _ANSWER_S = 600
 
 
-def operate() -> NoReturn:
-    """No error ends this: RAM may hold the only copy of a certificate."""
+def operate() -> None:
+    """No error ends this, and a signal only after a last try at delivery: RAM may hold the only certificate."""
     screen = Screen()
     run = Run(screen, Terminals(screen, console_devices()))
-    line: str | None = "rerun"
-    while True:
-        try:
-            if line is not None:
-                screen.hint = obey(run, line) or _HINT
+    with catching_interrupts():
+        line: str | None = "rerun"
+        while not is_interrupted():
+            _take_a_turn(run, line)
+            line = run.terminals.read_line(1)
+        # Afresh, so that the stick's worker may start.
+        with catching_interrupts():
+            run.courier.save_now()
+
+
+def _take_a_turn(run: Run, line: str | None) -> None:
+    try:
+        if line is not None:
+            run.screen.hint = obey(run, line) or _HINT
+        if not is_interrupted():
             run.tick()
-            if how := run.automatic_end():
-                run.end(how)
-        except Exception as error:
-            run.show_error(error)
-            screen.hint = _HINT
-        line = run.terminals.read_line(1)
+        if not is_interrupted() and (how := run.automatic_end()):
+            run.end(how)
+    except Exception as error:
+        run.show_error(error)
+        run.screen.hint = _HINT
 
 
 def obey(run: Run, line: str) -> str | None:

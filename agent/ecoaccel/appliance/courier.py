@@ -56,10 +56,13 @@ class Courier:
     def hurry(self) -> None:
         self._waits, self._upload_due, self._stick_due = backoff(), 0.0, 0.0
 
-    def try_everything(self) -> None:
-        for _ in range(_UPLOADS_BEFORE_STICK):
-            self.hurry()
-            self.try_what_is_due()
+    def save_now(self) -> None:
+        """The system is going down, and may not wait for a collector that is slow."""
+        waiting = [parcel for parcel in self._parcels if not parcel.is_safe]
+        for parcel in waiting:
+            _leave_on_a_stick(parcel, find_sticks())
+        for parcel in (parcel for parcel in waiting if not parcel.is_safe):
+            parcel.handover.upload()
 
     def try_what_is_due(self) -> None:
         waiting = [parcel for parcel in self._parcels if not parcel.is_safe]

@@ -30,7 +30,7 @@ from ecoaccel.evidence.server import Server
 from ecoaccel.evidence.simulated.server import simulated_server
 from ecoaccel.job.job import Job
 from ecoaccel.job.kernel_line import KernelSettings, kernel_settings
-from ecoaccel.process.interruption import catching_interrupts
+from ecoaccel.process.interruption import is_interrupted
 from ecoaccel.record.drive import Erasure
 
 _STICK_MAY_GO = "The stick may go to the next server."
@@ -85,17 +85,13 @@ class Run:
         self._reset(f"Working. {stick_note if self._stick else 'Leave the server on.'}")
         self._has_erased |= erasure.level is not None
         beat = Heartbeat(self.briefing.collector, server.host, self._watch)
-        with catching_interrupts():
-            assets, site = self.briefing.assets, self.briefing.site
-            record = run_audit(server, job, beat, load_pdf_libraries, erasure, assets, beat.pulse, site)
+        assets, site, clock = self.briefing.assets, self.briefing.site, self.briefing.clock
+        record = run_audit(server, job, beat, load_pdf_libraries, erasure, assets, beat.pulse, site, clock.now)
         self.handover = Handover(record, self.briefing.issuer, self.briefing.collector, self.briefing.clock)
         self.courier.take(self.handover, self.briefing.stick_lot)
         self.screen.status = "Signing and delivering..."
         self.terminals.draw()
         self.terminals.forget_typing()
-        if record.interrupted:
-            # The system is going down, and will not wait long.
-            self.courier.try_everything()
 
     def tick(self) -> None:
         """Delivers what can be delivered, and brings the screen up to date."""
@@ -166,7 +162,7 @@ class Run:
                 except DeliveryError as error:
                     self.screen.status = f"Waiting for the collector. {error}"
                 self.screen.hint = "Type skip to go on without its job."
-                if self.terminals.read_line(wait) == "skip":
+                if self.terminals.read_line(wait) == "skip" or is_interrupted():
                     break
                 if is_optional and time.monotonic() - started > _OPTIONAL_COLLECTOR_S:
                     break

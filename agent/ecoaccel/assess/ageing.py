@@ -64,8 +64,7 @@ class History:
         unlogged = acceleration(unlogged_c, policy)
         if not self.log:
             return unlogged
-        by_degree = enumerate(self.log.hours, self.log.lowest_c)
-        logged = sum(hours * acceleration(celsius, policy) for celsius, hours in by_degree) / sum(self.log.hours)
+        logged = mean_acceleration(self.log, policy)
         # A gap is not cool running.
         return logged + (1 - self._coverage(years)) * max(unlogged - logged, 0)
 
@@ -73,6 +72,11 @@ class History:
 def acceleration(temperature_c: float, policy: Policy) -> float:
     reference, actual = policy.reference_temperature_c + _KELVIN, temperature_c + _KELVIN
     return math.exp(policy.activation_ev / _BOLTZMANN_EV_PER_K * (1 / reference - 1 / actual))
+
+
+def mean_acceleration(log: ThermalLog, policy: Policy) -> float:
+    by_degree = enumerate(log.hours, log.lowest_c)
+    return sum(hours * acceleration(celsius, policy) for celsius, hours in by_degree) / sum(log.hours)
 
 
 def survival(years: float, policy: Policy) -> float:

@@ -3,10 +3,10 @@
 import math
 
 from ecoaccel.assess import scores
-from ecoaccel.assess.findings import hard_failures
+from ecoaccel.assess.findings import hard_failures, overheats
 from ecoaccel.assess.scores import Scores
 from ecoaccel.assess.siblings import Company
-from ecoaccel.assess.site_state import calibration_key
+from ecoaccel.assess.site_state import calibration_key, card_name
 from ecoaccel.record.accelerator import Accelerator
 from ecoaccel.record.gate import Calibration, Gate, SiteState, Why
 from ecoaccel.record.policy import Policy
@@ -14,10 +14,11 @@ from ecoaccel.record.policy import Policy
 _CONFIDENCE = 0.95
 
 
-def gate_for(judged: Accelerator, site: SiteState, policy: Policy) -> Gate:
+def gate_for(judged: Accelerator, server: str, site: SiteState, policy: Policy) -> Gate:
     """`judged` is a die, assessed on its quick test."""
     known = site.calibrations.get(calibration_key(judged, policy), Calibration())
-    return Gate(why=_why(judged, known, site.turn, policy), compared=known.compared, agreed=known.agreed)
+    why = _why(judged, known, site.turn, card_name(judged, server) in site.suspects, policy)
+    return Gate(why=why, turn=site.turn, compared=known.compared, agreed=known.agreed)
 
 
 def is_calibrated(known: Calibration, policy: Policy) -> bool:
@@ -41,6 +42,8 @@ def explanation(die: Accelerator, policy: Policy) -> str | None:
     why = {
         "no_state": "there was no record of how well the quick test does on this model",
         "settled": "it found a fault or a reason to retest, which a longer test cannot undo",
+        "suspect": "the card did badly in an earlier audit",
+        "symptom": "the card slowed for heat or corrected memory errors within the quick test",
         "boundary": f"a change of {policy.boundary_margin:.0%} in clock or throughput would have changed the grade",
         "sibling": f"the card was over {policy.sibling_lag:.0%} behind its siblings",
         "calibration": "the quick test has yet to prove itself on this model",
@@ -60,17 +63,22 @@ def explanation(die: Accelerator, policy: Policy) -> str | None:
     return text
 
 
-def _why(judged: Accelerator, known: Calibration, turn: int | None, policy: Policy) -> Why:
+def _why(judged: Accelerator, known: Calibration, turn: int, is_suspect: bool, policy: Policy) -> Why:
     if judged.verdict == "incomplete" or judged.problems or any(hard_failures(judged, policy)):
         return "settled"
+    if is_suspect:
+        return "suspect"
+    if overheats(judged) or scores.gained(judged, "ecc_correctable_volatile"):
+        return "symptom"
     if _is_near_a_boundary(judged, policy):
         return "boundary"
     if Company(share=judged.health.share_of_siblings).is_lagging(policy):
         return "sibling"
     if not is_calibrated(known, policy):
         return "calibration"
+    # In a mixed lot, the tenth turn can keep falling on another model.
     every = policy.sentinel_every
-    is_due = known.unchecked_servers >= every - 1 if turn is None else turn % every == 0
+    is_due = turn % every == 0 or known.unchecked_servers >= 2 * every
     return "sentinel" if is_due else "steady"
 
 

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from datetime import date
 
-from ecoaccel.assess.ageing import HOURS_A_YEAR, History
+from ecoaccel.assess.ageing import HOURS_A_YEAR, History, mean_acceleration
 from ecoaccel.record.accelerator import Accelerator, Input
 from ecoaccel.record.drive import Drive
 from ecoaccel.record.policy import Policy
@@ -21,7 +21,7 @@ def log_of(card: Accelerator, logs: Sequence[ThermalLog]) -> ThermalLog | None:
 
     found = [log for log in logs for die in card.every_die if matches(die.uuid, log.uuid)]
     found = found or [log for log in logs if matches(card.serial, log.serial)]
-    return max(found, key=lambda log: sum(c * h for c, h in enumerate(log.hours, log.lowest_c)), default=None)
+    return max(found, key=lambda log: mean_acceleration(log, Policy()), default=None)
 
 
 def history_of(card: Accelerator, job: JobFacts, drives: Sequence[Drive], today: date, policy: Policy) -> History:

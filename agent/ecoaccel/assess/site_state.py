@@ -3,7 +3,7 @@
 import itertools
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ecoaccel.assess.findings import is_cut_short
@@ -19,17 +19,21 @@ RECENT_COMPARISONS, RECENT_CARDS = 100, 400
 
 
 class Trial(NamedTuple):
-    """One die's tests. `agreed` is given where both ran on a card that the quick test could have decided alone."""
+    """One die's tests. `agreed` is given where both ran on a card that the quick test could have decided alone.
+
+    One that says nothing of its model has empty keys.
+    """
 
     calibration_key: str
     baseline_key: str
     card: str
     server: str
-    healthy_tflops: float | None
-    agreed: bool | None
-    decided_by: str | None
-    seconds_saved: float
-    kwh_saved: float
+    healthy_tflops: float | None = None
+    agreed: bool | None = None
+    decided_by: str | None = None
+    seconds_saved: float = 0
+    kwh_saved: float = 0
+    is_suspect: bool = False
 
 
 def baseline_key(die: Accelerator) -> str:
@@ -42,40 +46,46 @@ def calibration_key(die: Accelerator, policy: Policy) -> str:
     return f"{baseline_key(die)}, {policy.quick_seconds:g} s against {policy.full_seconds:g} s"
 
 
+def card_name(die: Accelerator, server: str) -> str:
+    return die.uuid or f"{die.serial or server}/{die.pci_address}"
+
+
 def trials_in(record: Record) -> Iterator[Trial]:
-    if record.interrupted:
-        return
     is_of_modules = any(module.dies for module in record.accelerators)
     dies = list(itertools.chain(*assess_dies(record))) if is_of_modules else list(record.accelerators)
     gated = [die for die in dies if die.gate]
     seconds_each = _seconds_saved(record, gated) / max(len(gated), 1)
     server, policy = record.host.key or record.id, record.policy
-    for die in dies:
-        if not _engine_of(die):
+    for die in (die for die in dies if die.test):
+        name, is_suspect = card_name(die, server), _is_suspect(die)
+        if record.interrupted or not _engine_of(die):
+            yield from [Trial("", "", name, server, is_suspect=True)] if is_suspect else []
             continue
         yield Trial(
             calibration_key(die, policy),
             baseline_key(die),
-            die.uuid or f"{server}/{die.pci_address}",
+            name,
             server,
             die.gemm.tflops if die.gemm and die.verdict == "pass" else None,
             _agreement(die, policy),
             die.test if die.gate else None,
             seconds_each if die.gate else 0,
             _kwh_saved(die, policy),
+            is_suspect,
         )
 
 
-def state_from(trials: Iterable[Trial]) -> SiteState:
+def state_from(trials: Sequence[Trial]) -> SiteState:
     """`trials` are the newest first."""
     by_calibration, by_baseline = defaultdict(list), defaultdict(list)
-    for trial in trials:
+    for trial in (trial for trial in trials if trial.calibration_key):
         by_calibration[trial.calibration_key].append(trial)
         if trial.healthy_tflops:
             by_baseline[trial.baseline_key].append(trial)
     return SiteState(
         calibrations={key: calibration_from(alike) for key, alike in by_calibration.items()},
         baselines={key: baseline_from(alike) for key, alike in by_baseline.items()},
+        suspects=frozenset(trial.card for trial in trials if trial.is_suspect),
     )
 
 
@@ -97,6 +107,13 @@ def baseline_from(healthy: Sequence[Trial]) -> Baseline:
 def _engine_of(die: Accelerator) -> str | None:
     # A soak that broke off has no result, and is the very thing to learn from.
     return die.gemm.engine if die.gemm else die.gate.quick_engine if die.gate else None
+
+
+def _is_suspect(die: Accelerator) -> bool:
+    """A quick retest must not pass a card that only the full test showed up."""
+    quick_grade = die.gate.quick_grade if die.gate else None
+    is_unlike_quick = die.verdict != "pass" or quick_grade not in (None, die.health.grade)
+    return die.verdict == "fail" or (die.test == "full" and is_unlike_quick)
 
 
 def _agreement(die: Accelerator, policy: Policy) -> bool | None:

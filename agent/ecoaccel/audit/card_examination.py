@@ -1,9 +1,7 @@
 """Everything done to one card, in its own process."""
 
 import contextlib
-import functools
 import secrets
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -24,6 +22,7 @@ from ecoaccel.stress.sampling import Sampler, probe_clock, summarize, with_stead
 
 # The same inputs draw the same power, so every card gets the same ones.
 _GEMM_SEED = 80088
+_WRONG = Problem("wrong", "The GEMM test gave wrong results before it broke off.")
 
 
 class _TooHot(Exception):
@@ -84,19 +83,31 @@ class CardExamination:
         card, test = self._card, GemmTest(engine, _GEMM_SEED)
         boost = card.catalogue.boost_mhz if card.catalogue else None
         is_full = card.test == "full"
+
+        def note_wrong_results() -> None:
+            """At once, as a card that miscomputes may well hang or crash next."""
+            if test.wrong_so_far and not self._card.gemm and _WRONG not in self._card.problems:
+                self._add_problem(_WRONG)
+
+        def watch(fraction: float) -> None:
+            note_wrong_results()
+            self._watch_heat(sampler)
+            report(fraction)
+
         try:
+            note_wrong_results()
             probe = probe_clock(monitor, test.light_load, boost or card.reading("max_clock_mhz").number)
             with Sampler(monitor) as sampler, contextlib.suppress(_TooHot):
                 test.warm_up()
-                watch = functools.partial(self._watch_heat, sampler, self._begin("soak" if is_full else "GEMM"))
-                self._update(gemm=test.run(self._policy.full_seconds if is_full else self._policy.quick_seconds, watch))
+                report = self._begin("soak" if is_full else "GEMM")
+                gemm = test.run(self._policy.full_seconds if is_full else self._policy.quick_seconds, watch)
+                self._update(gemm=gemm, problems=card.problems)
         finally:
-            if test.wrong_so_far and not self._card.gemm:
-                self._add_problem(Problem("wrong", "The GEMM test gave wrong results before it broke off."))
+            note_wrong_results()
         load = summarize(probe, sampler.samples, monitor.source)
         self._update(load=with_steady_state(load, sampler.samples, card, monitor.source) if is_full else load)
 
-    def _watch_heat(self, sampler: Sampler, report: Callable[[float], None], fraction: float) -> None:
+    def _watch_heat(self, sampler: Sampler) -> None:
         # Some drivers give 0 for a threshold that they do not know.
         shutdown = self._card.reading("shutdown_temperature_c").number or self._policy.assumed_shutdown_c
         seconds, latest = sampler.samples[-1] if sampler.samples else (0, Sample())
@@ -105,7 +116,6 @@ class CardExamination:
                 Problem("too_hot", f"{latest.temperature_c:g} C after {seconds:.0f} s; it shuts down at {shutdown:g} C")
             )
             raise _TooHot
-        report(fraction)
 
     def _read_again(self, monitor: Monitor) -> None:
         xids = (Xid(code, during_test=True) for code in monitor.xids())

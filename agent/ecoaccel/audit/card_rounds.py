@@ -98,7 +98,7 @@ class CardRounds:
         soak_s = soak_seconds(self._seconds_left - spent, policy)
         for index, die in enumerate(self.dies):
             quick = judged[die.pci_address]
-            gate = gate_for(quick, self._site or SiteState(), policy)
+            gate = gate_for(quick, self._draft.host.key or self._draft.id, self._site or SiteState(), policy)
             if not die.gemm or not gate.wants_full:
                 self._change(index, gate=gate if die.gemm else None)
                 continue

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ecoaccel.assess.server import assess_server
 from ecoaccel.hardware.sysfs import number
 from ecoaccel.record.record import Record, TimeSource, Timing, now
+from ecoaccel.record.thermal_log import ThermalLog
 
 _HARDWARE_CLOCK = Path("/sys/class/rtc/rtc0/since_epoch")
 
@@ -42,6 +43,7 @@ def _shifted(value: Any, by: timedelta) -> Any:
         return value + by
     if isinstance(value, tuple):
         return tuple(_shifted(item, by) for item in value)
-    if isinstance(value, msgspec.Struct):
+    # The owner's logs have their own clock.
+    if isinstance(value, msgspec.Struct) and not isinstance(value, ThermalLog):
         return replace(value, **{name: _shifted(getattr(value, name), by) for name in value.__struct_fields__})
     return value

@@ -5,6 +5,7 @@ import math
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -47,8 +48,12 @@ def run_audit(
     assets: Sequence[Asset] | None = None,
     pulse: Callable[[], None] = lambda: None,
     site: SiteState | None = None,
+    true_time: Callable[[], datetime] = now,
 ) -> Record:
-    """`meanwhile` runs once the devices are at work: the place to load slow libraries."""
+    """`meanwhile` runs once the devices are at work: the place to load slow libraries.
+
+    The record's times are the system's. `true_time` gives the gate the cards' age.
+    """
     started_at, began, meter = now(), time.monotonic(), server.open_meter()
     server, order = surveyed(server), order_from(job, erasure)
     if job.prepare_cards:
@@ -57,7 +62,7 @@ def run_audit(
     reads = read_speeds(ours, watch) if server.cards or job.time_budget_seconds else ()
     spent = time.monotonic() - began
     scope = scope_of(server, job, erasure, first_test(job, site), reads, spent)
-    draft = replace(_draft(server, scope), started_at=started_at)
+    draft = replace(_draft(server, scope), started_at=started_at, finished_at=true_time())
     receivers: dict[int, Callable[[object], None]] = {}
 
     def start(task: Task, receive: Callable[[object], None]) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import sqlalchemy as sql
+from msgspec.structs import replace
 
 from ecoaccel.assess.gate import is_calibrated, lower_bound
 from ecoaccel.assess.site_state import (
@@ -19,6 +20,8 @@ from ecoaccel.record.gate import Baseline, Calibration, SiteState
 from ecoaccel.record.policy import Policy
 from ecoaccel.record.record import Record
 from ecoaccel.record.text import printable
+
+_MOST_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,13 @@ def take_turn(connection: Connection, server_id: int) -> int:
 def site_state(connection: Connection, turn: int) -> SiteState:
     calibrations = {key: _calibration(connection, key) for key in _keys(connection, trials.c.calibration_key)}
     baselines = {key: _baseline(connection, key) for key in _keys(connection, trials.c.baseline_key)}
-    return SiteState(calibrations=calibrations, baselines={k: b for k, b in baselines.items() if b}, turn=turn)
+    suspects = sql.select(trials.c.card).where(trials.c.is_suspect == sql.true()).order_by(trials.c.id.desc())
+    return SiteState(
+        calibrations=calibrations,
+        baselines={key: baseline for key, baseline in baselines.items() if baseline},
+        suspects=frozenset(connection.scalars(suspects.limit(_MOST_ROWS))),
+        turn=turn,
+    )
 
 
 def model_reports(connection: Connection) -> list[ModelReport]:
@@ -70,7 +79,7 @@ def model_reports(connection: Connection) -> list[ModelReport]:
     )
     return [
         ModelReport(row, _calibration(connection, row.calibration_key), _baseline(connection, row.baseline_key))
-        for row in connection.execute(totals.group_by(*keys).order_by(*keys)).all()
+        for row in connection.execute(totals.where(keys[0] != "").group_by(*keys).order_by(*keys)).all()
     ]
 
 
@@ -84,7 +93,11 @@ def _keys(connection: Connection, column: sql.ColumnElement[str]) -> list[str]:
 
 def _calibration(connection: Connection, key: str) -> Calibration:
     compared = trials.c.calibration_key == key, trials.c.agreed.in_([True, False])
-    return calibration_from(_newest(connection, RECENT_COMPARISONS, *compared))
+    last = sql.select(sql.func.coalesce(sql.func.max(trials.c.id), 0)).where(*compared)
+    since = compared[0], trials.c.agreed.is_(None), trials.c.id > connection.scalar(last), trials.c.decided_by != ""
+    recent = sql.select(trials.c.server).where(*since).order_by(trials.c.id.desc()).limit(_MOST_ROWS).subquery()
+    unchecked = connection.scalar(sql.select(sql.func.count(recent.c.server.distinct())))
+    return replace(calibration_from(_newest(connection, RECENT_COMPARISONS, *compared)), unchecked_servers=unchecked)
 
 
 def _baseline(connection: Connection, key: str) -> Baseline | None:

@@ -117,6 +117,7 @@ trials = _table(
     sql.Column("decided_by", Text),
     _needs("seconds_saved", sql.Float),
     _needs("kwh_saved", sql.Float),
+    _needs("is_suspect", sql.Boolean, index=True),
     sql.Index("ix_trials_calibration", "calibration_key", "agreed", "id"),
     sql.Index("ix_trials_baseline", "baseline_key", "id"),
 )

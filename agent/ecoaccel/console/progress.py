@@ -1,5 +1,6 @@
 """Progress as occasional plain lines."""
 
+import contextlib
 import time
 from collections.abc import Callable
 
@@ -26,4 +27,6 @@ class ProgressLines:
             return
         self._last_said[progress.device] = time.monotonic()
         left = "" if progress.seconds_left is None else f", {duration_text(progress.seconds_left)} left"
-        self._say(f"{progress.device}: {progress.stage} {progress.fraction:.0%}{left}")
+        # A terminal that has gone must not stop an erase.
+        with contextlib.suppress(OSError):
+            self._say(f"{progress.device}: {progress.stage} {progress.fraction:.0%}{left}")

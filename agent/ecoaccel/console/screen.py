@@ -12,7 +12,7 @@ from ecoaccel.certificate.qr import qr_modules
 from ecoaccel.console.progress import duration_text
 from ecoaccel.record.base import Verdict
 
-COLUMNS, ROWS = 80, 24
+COLUMNS = 80
 
 _BODY_ROWS = 17
 _RULE = "-" * COLUMNS

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ecoaccel.console.screen import Screen
 from ecoaccel.hardware.sysfs import attribute, number
+from ecoaccel.process.interruption import is_interrupted
 
 # Whoever connects to a serial port later has missed what was sent before.
 _REDRAW_S = 10
@@ -104,5 +105,5 @@ class Terminals:
             for terminal in self._terminals:
                 if terminal.descriptor in readable and (line := terminal.read()) is not None:
                     return line
-            if pause <= 0:
+            if pause <= 0 or is_interrupted():
                 return None

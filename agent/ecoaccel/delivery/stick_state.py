@@ -3,6 +3,8 @@
 import contextlib
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ecoaccel.assess.site_state import state_from, trials_in
 from ecoaccel.certificate.trust import Trust
 from ecoaccel.certificate.verification import LARGEST_MIB, open_certificate
@@ -20,6 +22,9 @@ def state_on_stick(folder: Path, trust: Trust) -> SiteState:
             certificate = open_certificate(read_bytes(path, LARGEST_MIB), path.name)
             certificate.check_signer(trust, certificate.claimed_time)
             if (record := certificate.record).evidence == "measured":
-                records[record.id] = record.finished_at, list(trials_in(record))
+                # The servers' clocks may be years apart, so the order is that of their turns.
+                turn = max((card.gate.turn for card in record.accelerators if card.gate), default=0)
+                records[record.id] = (turn, record.finished_at), list(trials_in(record))
     newest_first = sorted(records.values(), key=lambda pair: pair[0], reverse=True)
-    return state_from(trial for _, trials in newest_first for trial in trials)
+    state = state_from([trial for _, trials in newest_first for trial in trials])
+    return replace(state, turn=newest_first[0][0][0] + 1) if newest_first else state

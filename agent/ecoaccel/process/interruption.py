@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, turned into something that a wait for workers can watch."""
+"""Ctrl-C, SIGTERM and a hang-up, turned into something that a wait for workers can watch."""
 
 import contextlib
 import os
@@ -6,7 +6,7 @@ import select
 import signal
 from collections.abc import Iterator
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _pipes: list[int] = []
 
@@ -21,7 +21,8 @@ def catching_interrupts() -> Iterator[None]:
         with contextlib.suppress(BlockingIOError):
             os.write(writing, b"!")
 
-    earlier = {number: signal.signal(number, note) for number in SIGNALS}
+    is_under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    earlier = {number: signal.signal(number, note) for number in (SIGNALS[:2] if is_under_nohup else SIGNALS)}
     _pipes.append(reading)
     try:
         yield

@@ -4,7 +4,7 @@ from typing import Literal
 
 from ecoaccel.record.base import Value, Verdict
 
-Why = Literal["no_state", "settled", "boundary", "sibling", "calibration", "sentinel", "steady"]
+Why = Literal["no_state", "settled", "suspect", "symptom", "boundary", "sibling", "calibration", "sentinel", "steady"]
 
 
 class Gate(Value, frozen=True, kw_only=True):
@@ -14,6 +14,7 @@ class Gate(Value, frozen=True, kw_only=True):
     """
 
     why: Why
+    turn: int = 0
     compared: int = 0
     agreed: int = 0
     quick_verdict: Verdict | None = None
@@ -43,11 +44,12 @@ class Calibration(Value, frozen=True):
 
 
 class SiteState(Value, frozen=True, kw_only=True):
-    """`turn` is this server's place in the collector's queue. A stick keeps no queue."""
+    """`turn` is this server's place in the queue. `suspects` are cards that have done badly before."""
 
     calibrations: dict[str, Calibration] = {}
     baselines: dict[str, Baseline] = {}
-    turn: int | None = None
+    suspects: frozenset[str] = frozenset()
+    turn: int = 1
 
 
 class Budget(Value, frozen=True):

@@ -12,9 +12,13 @@ NO_READING, NOT_A_TEMPERATURE = 0, -1
 
 _UUID = re.compile(r"(?:GPU[-_ ])?[0-9a-f]{8}(?:[-_ ][0-9a-f]{4}){3}[-_ ][0-9a-f]{12}", re.IGNORECASE)
 _SERIAL = re.compile(r"""serial\w*["']?\s*[=:]\s*["']?([\w-]+)|(?<![\w.])(\d{12,13})(?![\w.])""", re.IGNORECASE)
-_VALUE = re.compile(r"(-?\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)\s*(?:\W{0,2}|\xc2\xb0|o|deg\w*)\s*([cf]?)|", re.I | re.ASCII)
+_VALUE = re.compile(
+    r"(-?\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)\s*(?:[°\ufffd˚]{0,2}|\xc2\xb0|o|deg\w*)\s*([cf]?)|", re.I | re.ASCII
+)
 _OTHER_SENSOR = re.compile(
-    r"mem|hbm|limit|thresh|slowdown|shutdown|max_op|power|watt|util|clock|fan|energy|fb_|volt|_prof_", re.IGNORECASE
+    r"(?<![a-z])(mem(ory)?|hbm|t?limit|threshold|slowdown|shutdown|max_op|power|watts?|util(i[sz]ation)?|clocks?|fan|"
+    r"energy|fb|voltage|prof)(?![a-z]|-?\d)",
+    re.IGNORECASE,
 )
 
 

@@ -9,6 +9,10 @@ DateOrder = Literal["dmy", "mdy"]
 
 _STAMP = re.compile(r"(.*?)[ T,_-]+(\d\d?):(\d\d)(?::(\d\d))?([.,]\d+)?(.*)", re.ASCII)
 _NUMERIC_DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d\d(?:\d\d)?)(?!\d)", re.ASCII)
+_DATE_IN_A_LINE = re.compile(
+    rf"""(?:^"?|(?<![\w./-])(?=[\d/.-]{{6,10}}[ T,;"]+\d\d?:\d\d)){_NUMERIC_DATE.pattern}(?![./-])""",
+    re.ASCII | re.MULTILINE,
+)
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _ZONES = {"": 0, "z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
 _ZONES |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "jst": 9, "kst": 9}
@@ -21,7 +25,8 @@ class AmbiguousTime(Exception):
 
 
 def order_shown_by(text: str) -> DateOrder | None:
-    for first, _, second, _ in _NUMERIC_DATE.findall(re.sub(r"\d{4}[/.-]\d\d?[/.-]\d\d?", "", text)):
+    """Addresses and versions look like dates too, so one counts only before a time or at the start of a line."""
+    for first, _, second, _ in re.findall(_DATE_IN_A_LINE, text):
         if (int(first) > 12) != (int(second) > 12):
             return "dmy" if int(first) > 12 else "mdy"
     return None

@@ -86,4 +86,4 @@ def _order_in(path: Path) -> DateOrder | None:
     if not path.is_file():
         return None
     with open_stream(path) as text:
-        return next(filter(None, map(order_shown_by, map(" ".join, _lines(_Rejoined("", text), path)))), None)
+        return next(filter(None, map(order_shown_by, map("\n".join, _lines(_Rejoined("", text), path)))), None)

@@ -28,6 +28,7 @@ class Layout:
     serial: int | None
     label: int | None
     metric: int | None
+    has_rival_values: bool
 
     @property
     def series(self) -> list[int]:
@@ -73,4 +74,5 @@ def _layout(line: str, separator: str) -> Layout | None:
         column(_SERIAL),
         column(_LABEL),
         column(_METRIC) if named is None else None,
+        named is None and sum(bool(_VALUE.fullmatch(text)) for text in plain) > 1,
     )

@@ -53,6 +53,8 @@ class TableReader:
         """Returns the next header's layout. This loop sees millions of lines, so it keeps to local names."""
         separator, width, parse, tally = layout.separator, len(layout.headings), self._moments.parse, self._tally
         naming = [n for n in (layout.uuid, layout.serial, layout.label, layout.metric) if n is not None]
+        if layout.has_rival_values:
+            self._refuse("several columns are values. Name the one with the core's temperature `temperature`")
         value, time, day = layout.value, layout.time, layout.day
         columns = self._cards_by_column(layout) if value is None else []
         if value is not None and not naming:

@@ -20,6 +20,7 @@ def upgrade() -> None:
         sa.Column("decided_by", sa.Text()),
         sa.Column("seconds_saved", sa.Float(), nullable=False),
         sa.Column("kwh_saved", sa.Float(), nullable=False),
+        sa.Column("is_suspect", sa.Boolean(), nullable=False, index=True),
     )
     op.create_index("ix_trials_calibration", "trials", ["calibration_key", "agreed", "id"])
     op.create_index("ix_trials_baseline", "trials", ["baseline_key", "id"])

@@ -1,0 +1,67 @@
+"""Stores what this release writes, in a new folder: python -m tests.compatibility.make NAME
+
+The keys are made for the purpose and vouch for nothing. The servers are simulated, and say so on page one. Their
+evidence is passed off as measured, as only that counts in a collector's totals and a stick's state.
+"""
+
+import shutil
+import sys
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from ecoaccel.audit.pipeline import run_audit
+from ecoaccel.collector import accounts
+from ecoaccel.delivery.folder import save_certificate
+from ecoaccel.delivery.stick import files_for_stick, write_to_stick
+from ecoaccel.evidence.simulated.server import simulated_server
+from ecoaccel.job.history_tables import with_history
+from ecoaccel.job.job import job_template, parse_job
+from ecoaccel.record.drive import Erasure
+from ecoaccel.record.gate import SiteState
+from ecoaccel.record.thermal_log import ThermalLog
+from tests.support.collector import stored_in
+from tests.support.desk import open_desk
+from tests.support.fleet import audit_of
+from tests.support.records import certify
+
+SERVER = """cards = [
+  { model = "A100 SXM4 80GB", readings = { remapped_rows_uncorrectable = 5 } },
+  { model = "Instinct MI250X" },
+  { model = "L4", faults = ["miscompute"] },
+]
+drives = [{ content = "data" }]
+"""
+SETTINGS = 'lot = "L1"\ncountry = "GB"\nmode = "auto"\ntime_budget_seconds = 600\nin_service_date = 2021-09-01\n'
+POLICY = "\n[policy]\nquick_seconds = 0.2\nfull_seconds = 0.4\nretention_seconds = 0.1\n"
+NOTE = "TEST FIXTURE: this server is simulated, and no real hardware was tested."
+
+
+def make(folder, scratch):
+    first = datetime(2022, 1, 1, tzinfo=UTC)
+    log = ThermalLog(serial="SIM-0001-G1", first=first, last=first + timedelta(1000), lowest_c=64, hours=(9e3, 9e3))
+    text = with_history(SETTINGS + job_template() + POLICY, "job", [log])
+    (scratch / "server.toml").write_text(SERVER)
+    erasure = Erasure(level_asked="clear", level="clear", grounds="a test")
+    server, job = simulated_server(str(scratch / "server.toml")), parse_job(text, "job")
+    simulated = run_audit(server, job, lambda _: None, erasure=erasure, site=SiteState())
+    record = audit_of("SIMULATED-1", like=simulated, notes=(NOTE,))
+    (stick := folder / "stick").mkdir(parents=True)
+    with open_desk(folder / "collector") as desk:
+        files, issuer = files_for_stick(text.encode(), "L1", desk.site.authority, timedelta(1))
+        for name, data in files.items():
+            (stick / name).write_bytes(data)
+        write_to_stick(stick, certificate := certify(record, issuer), "L1")
+        desk.operator.do("/lots/1/job", job=text)
+        desk.bring(certificate.pdf)
+        desk.operator.do("/certificates/1/decisions", action="accepted", note="A fixture")
+        save_certificate(certificate, scratch, stored_in(desk.site)[0].receipt)
+        shutil.copy(*scratch.glob("*.receipt.json"), stick / "certificates")
+        (folder / "lot.json").write_bytes(desk.operator.get("/lots/1/export.json").content)
+        with desk.site.database.writing() as connection:
+            (folder / "auditor-password.txt").write_text(accounts.set_user(connection, "auditor", "auditor"))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        make(Path(__file__).with_name(sys.argv[1]), Path(name))
