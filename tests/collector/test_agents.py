@@ -143,7 +143,7 @@ def test_a_pdf_that_unpacks_too_far_or_reads_too_slowly_is_refused_and_the_next_
     good, authority = certify(audit_of("S1"), desk.site.authority), desk.site.authority
     signer = run_signer(good.record, authority, now())
     swollen = seal_pdf(render(good.record, "0" * 64, signer.chain), bytes(33 << 20), signer, now())
-    assert len(swollen) < 1 << 20 and "a record of more than 32 MiB" in desk.bring(swollen)
+    assert len(swollen) < 1 << 20 and "a record of more than the limit of 32 MiB" in desk.bring(swollen)
     with monkeypatch.context() as patched:
         patched.setattr(pdf_readers, "_MOST_PROCESSOR_SECONDS", 0.001)
         assert "takes more than 0.001 s to read" in desk.bring(swollen)
