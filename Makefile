@@ -61,6 +61,7 @@ $(VENV): pyproject.toml requirements/dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -qq --require-hashes -r requirements/dev.txt
 	$(BIN)/pip install -qq --no-deps --no-build-isolation --editable .
+	$(BIN)/python -m compileall -q agent
 	touch $@
 
 build/.%-packages: requirements/debian-%.txt

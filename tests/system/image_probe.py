@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib import resources
 from pathlib import Path
 
 from ecoaccel.hardware.vendors.nvidia.kernel_log import kernel_messages
@@ -47,12 +48,34 @@ names = {
 import pyzes  # noqa: E402
 from pyrsmi import rocml  # noqa: E402
 
-# ROCm's runtime offers no platform without a card, so it is only loaded, with its compiler.
-ROCM = "import ctypes; print(hasattr(ctypes.CDLL('libamdocl64.so'), 'clIcdGetPlatformIDsKHR'), end=' ')"
-ROCM += "; print(hasattr(ctypes.CDLL('libamd_comgr.so.2'), 'amd_comgr_do_action'))"
 MESA = "from ecoaccel.stress.opencl_devices import *; print(*(p.name for p in import_opencl().get_platforms()))"
-only_mesa = {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/rusticl.icd"}
-opencl = [subprocess.check_output([sys.executable, "-c", code], env=only_mesa, text=True) for code in (ROCM, MESA)]
+mesa = subprocess.check_output(
+    [sys.executable, "-c", MESA], env={"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/rusticl.icd"}, text=True
+)
+
+
+def rocm_build_statuses():
+    """ROCm's runtime offers no platform without a card, so its compiler is called as the runtime would call it."""
+    ctypes.CDLL("libamdocl64.so")
+    comgr = ctypes.CDLL("libamd_comgr.so.2")
+
+    def new(kind, *arguments):
+        handle = ctypes.c_uint64()
+        getattr(comgr, f"amd_comgr_create_{kind}")(*arguments, ctypes.byref(handle))
+        return handle
+
+    source = resources.files("ecoaccel.stress").joinpath("kernels.cl").read_bytes()
+    data, inputs, options = new("data", 1), new("data_set"), new("action_info")
+    comgr.amd_comgr_set_data(data, ctypes.c_size_t(len(source)), source)
+    comgr.amd_comgr_set_data_name(data, b"kernels.cl")
+    comgr.amd_comgr_data_set_add(inputs, data)
+    comgr.amd_comgr_action_info_set_isa_name(options, b"amdgcn-amd-amdhsa--gfx90a")
+    comgr.amd_comgr_action_info_set_language(options, 1)
+    # Add headers, compile, add the device's libraries, link, generate code, and link that.
+    for action in (1, 2, 3, 4, 6, 9):
+        yield comgr.amd_comgr_do_action(action, options, inputs, inputs := new("data_set"))
+
+
 nvml = ctypes.CDLL("libnvidia-ml.so.1")
 mounts = [line.split() for line in Path("/proc/1/mounts").read_text().splitlines()]
 sockets = [line.split() for n in ("tcp", "tcp6") for line in Path(f"/proc/net/{n}").read_text().splitlines()[1:]]
@@ -62,7 +85,7 @@ print(
         {
             "nvrtc": nvrtc.getVersion(),
             "compiled": compiled,
-            "opencl": opencl,
+            "opencl": [mesa.strip(), list(rocm_build_statuses())],
             "level_zero_has_ras": hasattr(pyzes.gpuLib, "zesRasGetState"),
             "amd_smi_has_links": hasattr(ctypes.CDLL(rocml._find_lib_rocm()), "amdsmi_topo_get_link_type"),
             "cublas": cublas_answer,

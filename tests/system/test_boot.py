@@ -55,7 +55,7 @@ def test_full_image_tells_a_blank_drive_from_one_with_data(guest, collector):
     assert "NOT_INITIALIZED" in probe.pop("cublas")
     assert probe == {
         "nvrtc": [12, 4],
-        "opencl": ["True True\n", "rusticl\n"],
+        "opencl": ["rusticl", [0] * 6],
         "level_zero_has_ras": True,
         "amd_smi_has_links": True,
         "cuda_status": 100,  # No device: the driver's library was found and is new enough.

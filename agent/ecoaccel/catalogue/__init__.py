@@ -1,6 +1,7 @@
 """Facts per model, from models.toml."""
 
 import functools
+import re
 import tomllib
 from importlib import resources
 
@@ -8,15 +9,7 @@ import msgspec
 
 from ecoaccel.record.accelerator import Model
 
-
-@functools.cache
-def _by_pci_id() -> dict[str, Model]:
-    models: dict[str, Model] = {}
-    for name, figures in tomllib.loads(catalogue_text())["models"].items():
-        facts = {key: figure["value"] for key, figure in figures.items()}
-        model = msgspec.convert({"name": name, **facts}, Model)
-        models |= dict.fromkeys(facts["pci_ids"], model)
-    return models
+_HEADING = re.compile(r'\[models\."(.+)"\]')
 
 
 def catalogue_text() -> str:
@@ -25,12 +18,28 @@ def catalogue_text() -> str:
 
 def model_for(pci_id: str | None) -> Model | None:
     """`pci_id` is vendor:device, as in 10de:2330. Names are never matched: sellers and drivers vary them."""
-    return _by_pci_id().get(pci_id or "")
+    if not re.fullmatch(r"\w{4}:\w{4}", pci_id or ""):
+        return None
+    return next((_entry(name)[0] for name, text in _tables().items() if f'"{pci_id}"' in text), None)
 
 
 def pci_id_for(name: str) -> str | None:
-    return next((pci_id for pci_id, model in _by_pci_id().items() if model.name == name), None)
+    return _entry(name)[1] if name in _tables() else None
 
 
 def models() -> list[Model]:
-    return list({model.name: model for model in _by_pci_id().values()}.values())
+    return [_entry(name)[0] for name in _tables()]
+
+
+@functools.cache
+def _tables() -> dict[str, str]:
+    """Each model's text. Parsing them all would slow every start."""
+    _, *parts = _HEADING.split(catalogue_text())
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+@functools.cache
+def _entry(name: str) -> tuple[Model, str]:
+    """The model, and its first PCI id."""
+    facts = {key: figure["value"] for key, figure in tomllib.loads(_tables()[name]).items()}
+    return msgspec.convert({"name": name, **facts}, Model), facts["pci_ids"][0]

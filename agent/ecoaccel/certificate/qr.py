@@ -8,5 +8,7 @@ def qr_modules(text: str, compact: bool = False) -> list[list[bool]]:
     levels = qrencoder.QRErrorCorrectLevel
     code = qrencoder.QRCode(None, levels.L if compact else levels.M)
     code.addData(text)
-    code.make()
+    code.version = code.calculate_version()  # type: ignore[no-untyped-call]
+    # A hash is as evenly mixed under one mask as under another, and trying all eight is slow.
+    code.makeImpl(False, 0)
     return [[bool(module) for module in row] for row in code.modules]

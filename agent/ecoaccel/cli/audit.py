@@ -1,7 +1,9 @@
 from __future__ import annotations
 
+import functools
+import gc
 import sys
-import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,6 +59,8 @@ def audit(
     Exits 0 for pass, 1 for fail or incomplete, 2 for bad input, 3 if no destination took the
     certificate, and 4 for an error of EcoAccel's own.
     """
+    # Loading libraries makes many objects and no garbage.
+    gc.disable()
     from msgspec.structs import replace
 
     from ecoaccel.audit.drives import order_from, surveyed
@@ -76,12 +80,15 @@ def audit(
         raise InputError("--erase needs each drive named with --drive.")
     job = read_job(job_file) if job_file else Job()
     job = replace(job, mode=mode or job.mode)
-    issuer = _issuer(key) if key else None
+    issuer = functools.cache(lambda: _issuer(key) if key else None)
     url = job.collector if collector is None else collector
-    client = None if url is None else _client(url, fingerprint or job.fingerprint, token or job.token, issuer)
+    client = None if url is None else _client(url, fingerprint or job.fingerprint, token or job.token, issuer())
     assets = read_assets(job_file.parent / job.assets) if job_file and job.assets else None
     server = surveyed(_server(simulate, report, drives))
     erasure = erasure_for(server, job, erase, drives_named=bool(drives))
+    # A bad key must show before anything is changed. Otherwise it is loaded while the devices start.
+    if dry_run or erasure.level or job.prepare_cards:
+        issuer()
     if dry_run:
         plan = [slot.drive for slot in server.drives], order_from(job, erasure), erasure
         show_json(plan_facts(*plan)) if as_json else show(plan_lines(*plan))
@@ -91,13 +98,15 @@ def audit(
     confirm(server, job, erasure, yes)
     beat = Heartbeat(client, server.host, ProgressLines(say))
     site = _site_state(client, server)
+    gc.freeze()
+    gc.enable()
     # Once the devices are at work, no signal may lose the certificate.
     with catching_interrupts():
-        record = run_audit(server, job, beat, _load_signing_libraries, erasure, assets, beat.pulse, site)
+        record = run_audit(server, job, beat, lambda: _get_ready_to_sign(issuer), erasure, assets, beat.pulse, site)
 
         from ecoaccel.audit.handover import Handover
 
-        handover = Handover(record, issuer, client)
+        handover = Handover(record, issuer(), client)
         record = handover.deliver(out).record
     if as_json:
         show_json(record)
@@ -129,6 +138,8 @@ def _site_state(client: CollectorClient | None, server: Server) -> SiteState | N
 
 def _make_sure_of(folder: Path) -> None:
     """An erase cannot be done again for the sake of its certificate."""
+    import tempfile
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -152,11 +163,14 @@ def _client(url: str, fingerprint: str | None, token: str | None, issuer: Signer
     return CollectorClient(CollectorAddress.parse(url, fingerprint, token))
 
 
-def _load_signing_libraries() -> None:
+def _get_ready_to_sign(issuer: Callable[[], object]) -> None:
+    issuer()
     from ecoaccel.audit import handover  # noqa: F401
     from ecoaccel.certificate.issue import load_pdf_libraries
 
     load_pdf_libraries()
+    # So that neither signing nor the exit has to look through them.
+    gc.freeze()
 
 
 def _delivery_lines(handover: Handover) -> list[str]:

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import warnings
-import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -60,6 +59,8 @@ def _lines_with(text: str, mark: str) -> int:
 
 
 def _sheets(data: bytes, name: str) -> Iterator[list[Row]]:
+    import zipfile
+
     import openpyxl
 
     try:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import numpy.random  # Here, so that each card's process need not load it.
 from numpy.typing import NDArray
 
 from ecoaccel.stress.engine import WORD_BYTES, Buffer, Engine, Tally

@@ -3,6 +3,7 @@
 import io
 import logging
 import re
+import zlib
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
@@ -69,4 +70,5 @@ def _attachment(reader: PdfFileReader) -> bytes:
     name, specification = reader.root["/Names"]["/EmbeddedFiles"]["/Names"]
     if name != ATTACHMENT:
         raise VerificationError("the PDF carries no record")
-    return bytes(specification.get_object()["/EF"]["/F"].data)
+    packed = specification.get_object()["/EF"]["/F"].encoded_data
+    return zlib.decompressobj().decompress(packed, (LARGEST_MIB << 20) + 1)
