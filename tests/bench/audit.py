@@ -28,7 +28,7 @@ COMMAND = str(Path(sys.executable).with_name("ecoaccel"))
 WINDOW = Job().policy.quick_seconds
 CARD_MB = 0.524
 # Each stage ends at the first line of progress that holds these words.
-STAGES = {"start-up": "starting", "reading and set-up": "GEMM", "GEMM": "bandwidth", "memory and links": "tested"}
+STAGES = {"start-up": "starting", "reading, set-up and GEMM": "bandwidth", "memory and links": "tested"}
 
 
 def row(label, figure, reference=""):
