@@ -7,7 +7,7 @@ from typing import Literal
 
 DateOrder = Literal["dmy", "mdy"]
 
-_STAMP = re.compile(r"(.*?)[ T,_-]+(\d\d?):(\d\d)(?::(\d\d))?([.,]\d+)?(.*)", re.ASCII)
+_STAMP = re.compile(r"([\d/.-]{8,10}|.*?)[ T,_-]+(\d\d?):(\d\d)(?::(\d\d))?([.,]\d+)?(.*)", re.ASCII)
 _NUMERIC_DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d\d(?:\d\d)?)(?!\d)", re.ASCII)
 _DATE_IN_A_LINE = re.compile(
     rf"""(?:^"?|(?<![\w./-])(?=[\d/.-]{{6,10}}[ T,;"]+\d\d?:\d\d)){_NUMERIC_DATE.pattern}(?![./-])""",
@@ -47,7 +47,7 @@ class Moments:
         head, tail, moment = self._last
         if text.startswith(head) and text.endswith(tail):
             return moment
-        if not (found := _STAMP.fullmatch(text)):
+        if not (found := _STAMP.fullmatch(text := text.strip())):
             return self._without_clock(text)
         day, hour, minute, second, fraction, tail = found.groups()
         if (start := self._hours.get((day, hour, tail))) is None:
