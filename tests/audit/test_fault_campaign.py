@@ -34,7 +34,7 @@ DELIVERY_FAULTS = ("refused", "answer lost", "answer garbled", "stick full", "st
 
 
 def children():
-    return {pid for task in Path("/proc/self/task").iterdir() for pid in (task / "children").read_text().split()}
+    return set(Path(f"/proc/self/task/{os.getpid()}/children").read_text().split())
 
 
 def audit_with_faults(draw, tmp_path, patch, tally):
@@ -112,7 +112,7 @@ def deliver_with_faults(record, address, draw, stick, patch, tally):
 
 def run_campaign(seeds, collector, tmp_path):
     address, tally, expected = collector.address(), Counter(), set()
-    running = children()
+    running, broken = children(), {}
     for seed in seeds:
         draw = random.Random(seed)
         (stick := tmp_path / f"stick{seed}").mkdir()
@@ -123,8 +123,8 @@ def run_campaign(seeds, collector, tmp_path):
                 record = audit_with_faults(draw, tmp_path, patch, tally)
                 pdf = deliver_with_faults(record, address, draw, stick, patch, tally)
         except Exception as error:
-            error.add_note(f"Seed {seed}")
-            raise
+            broken[seed] = f"{type(error).__name__}: {error}"[:300]
+            continue
         finally:
             faulthandler.cancel_dump_traceback_later()
         assert children() == running, seed
@@ -133,6 +133,7 @@ def run_campaign(seeds, collector, tmp_path):
             assert kept.id == record.id
         else:
             expected.add(record.id)
+    assert not broken, "\n".join(f"Seed {seed}: {why}" for seed, why in broken.items())
     stored = [open_certificate(files.envelope, "envelope") for files in collector.stored()]
     for certificate in stored:
         certificate.check_signer(Trust(collector.site.authority.chain), certificate.claimed_time)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from ecoaccel.evidence.server import CardSlot, DriveSlot
 from ecoaccel.hardware.monitor import CardError
 from ecoaccel.record.accelerator import Problem
-from ecoaccel.record.reading import measured
+from ecoaccel.record.reading import READ_AGAIN, measured
 from ecoaccel.record.text import identifier
 from ecoaccel.stress.engine import Tally
 
@@ -132,9 +132,11 @@ def card_fault(draw):
     else:
         effect, method = draw.choice(CARD_LIES)
     # One odd sample among good ones is no fault of the card's, and a skipped repeat of a transfer changes nothing.
+    reading = draw.choice(VITAL)
     from_the_start = (effect, method) in (("garbage", "sample"), ("skip", "upload"))
+    from_the_start |= (effect, method) == ("garbage", "telemetry") and reading not in READ_AGAIN
     at = 0 if from_the_start else draw.randrange(CARD_CALLS.get(method, 8))
-    return Fault(effect, method, at, draw.choice(GARBAGE), draw.choice(VITAL))
+    return Fault(effect, method, at, draw.choice(GARBAGE), reading)
 
 
 def drive_fault(draw):

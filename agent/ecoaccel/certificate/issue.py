@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ecoaccel.certificate.dsse import seal
 from ecoaccel.certificate.keys import RUN_KEY_LIFE, Role, Signer, Subject, self_signed
+from ecoaccel.certificate.qr import qr_modules
 from ecoaccel.certificate.statement import PAYLOAD_TYPE, statement_of
 from ecoaccel.record.record import Record, now
 
@@ -39,6 +40,7 @@ def load_pdf_libraries() -> None:
     """They take longer to load than to use, so an audit loads them while the cards work."""
     from ecoaccel.certificate.pdf import document, sealing, sheet  # noqa: F401
 
+    qr_modules("-")
     # Much of them loads only on first use, so a blank page is signed and dropped.
     signer = self_signed(Subject(Role.AUDIT), now(), RUN_KEY_LIFE)
     sealing.seal_pdf(sheet.Sheet(lambda page: page.paragraph("-")).finish(), b"", signer, now())

@@ -1,10 +1,11 @@
 """QR codes, as rows of modules."""
 
-from reportlab.graphics.barcode import qrencoder
-
 
 def qr_modules(text: str, compact: bool = False) -> list[list[bool]]:
     """True is dark. `compact` gives up some error correction for size."""
+    # It brings every kind of barcode with it, which would delay the start of an audit.
+    from reportlab.graphics.barcode import qrencoder
+
     levels = qrencoder.QRErrorCorrectLevel
     code = qrencoder.QRCode(None, levels.L if compact else levels.M)
     code.addData(text)
