@@ -53,8 +53,13 @@ def test_one_nan_in_one_repeat_is_caught():
     assert run(faulty(lambda n, product, _: n == 5 and product.put(9, np.nan))).repeat_wrong == 1
 
 
-def test_a_skipped_product_is_caught():
-    assert run(faulty(lambda n, product, before: n == 5 and np.copyto(product, before))).repeat_wrong > 1000
+@pytest.mark.parametrize("nth", range(4, 12))
+def test_a_skipped_product_is_caught(nth):
+    engine = faulty(lambda n, product, before: n == nth and np.copyto(product, before))
+    test = GemmTest(engine, seed=1)
+    while engine.count < nth:
+        test.warm_up()
+    assert test.wrong_so_far > 1000
 
 
 def test_a_comparison_that_does_nothing_is_no_pass():

@@ -90,7 +90,7 @@ class EngineChecks:
     def test_a_planted_bit_flip_is_found(self, pattern):
         assert self.run(lambda engine: planted_memory_error(engine, pattern, retention_s=0.01)).wrong_words == 1
 
-    @pytest.mark.parametrize(("nth", "expected"), [(1, (1, 0)), (5, (0, 1))])
+    @pytest.mark.parametrize(("nth", "expected"), [(1, (1, 0)), (4, (0, 1)), (5, (0, 1))])
     def test_a_planted_wrong_product_is_found(self, nth, expected):
         def work(engine):
             products = []

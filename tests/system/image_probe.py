@@ -40,9 +40,10 @@ except OSError as error:
 names = {
     cupy: ("RawModule", "dot", "empty"),
     cupy.ndarray: ("get", "set", "data", "size"),
-    cupy.cuda: ("get_elapsed_time", "set_allocator", "alloc_pinned_memory"),
+    cupy.cuda: ("get_elapsed_time", "set_allocator", "alloc_pinned_memory", "get_current_stream"),
     cupy.cuda.runtime: ("deviceCanAccessPeer", "deviceEnablePeerAccess", "deviceDisablePeerAccess", "memcpyPeerAsync"),
     cupy.cuda.Device: ("use", "synchronize", "mem_info", "attributes", "compute_capability"),
+    cupy.cuda.Stream: ("record", "synchronize", "wait_event", "__enter__"),
     cupy.cuda.Event: ("record", "synchronize"),
 }
 import pyzes  # noqa: E402

@@ -61,6 +61,7 @@ class CupyEngine:
             module = cupy.RawModule(code=kernel_source())
             self._kernels = {name: module.get_function(name) for name in ("fill", "check", "invert", "compare")}
             self._tally = cupy.empty(2 * _THREADS, np.uint64)
+            self._side_stream = cupy.cuda.Stream(non_blocking=True)
         except cupy.cuda.runtime.CUDARuntimeError as error:
             advice = f"; {_ADVICE[error.status]}" if error.status in _ADVICE else ""
             raise EngineError(f"CUDA could not start: {error}{advice}") from None
@@ -70,6 +71,7 @@ class CupyEngine:
         self.dtype = np.dtype(np.float16) if is_rocm else _widest_half(int(self._device.compute_capability))
         # CUDA's own total leaves out what the firmware reserves.
         self.capacity_bytes: int = max(installed_bytes, self._device.mem_info[1])
+        self._comparison_ends: dict[int, Any] = {}
         self.take_tally()
 
     def free_bytes(self) -> int:
@@ -100,6 +102,8 @@ class CupyEngine:
 
     def multiply(self, left: Buffer, right: Buffer, product: Buffer, size: int) -> None:
         a, b, c = (self._cupy.ndarray((size, size), self.dtype, buffer.data) for buffer in (left, right, product))
+        if product.data.ptr in self._comparison_ends:
+            self._cupy.cuda.get_current_stream().wait_event(self._comparison_ends.pop(product.data.ptr))
         # Two-dimensional `dot` is one cublasGemmEx call with CUBLAS_COMPUTE_32F.
         self._cupy.dot(a, b, out=c)
 
@@ -116,7 +120,11 @@ class CupyEngine:
         return float(self._cupy.cuda.get_elapsed_time(start, end)) / 1000
 
     def compare(self, first: Buffer, second: Buffer) -> None:
-        self._launch("compare", first, second, first.size // 2, self._tally)
+        # In line, it would idle the matrix units for a twentieth of the run.
+        self._side_stream.wait_event(self._cupy.cuda.get_current_stream().record())
+        with self._side_stream:
+            self._launch("compare", first, second, first.size // 2, self._tally)
+        self._comparison_ends[first.data.ptr] = self._side_stream.record()
 
     def fill(self, buffer: Buffer, pattern: Pattern, first_address: int) -> None:
         self._launch("fill", buffer, buffer.size // 2, first_address, *pattern[1:])
@@ -128,6 +136,8 @@ class CupyEngine:
         self._launch("invert", buffer, buffer.size // 2, first_address, *pattern[1:], descending, self._tally)
 
     def take_tally(self) -> Tally:
+        self._side_stream.synchronize()
+        self._comparison_ends.clear()
         counts = self._tally.get()
         self._launch("fill", self._tally, _THREADS, 0, *ZEROS[1:])
         return Tally(int(counts[:_THREADS].sum()), int(counts[_THREADS:].sum()))

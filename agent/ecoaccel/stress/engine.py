@@ -88,7 +88,7 @@ class Engine(Protocol):
     def seconds_between(self, start: Any, end: Any) -> float: ...
 
     def compare(self, first: Buffer, second: Buffer) -> None:
-        """Adds to the tally."""
+        """Adds to the tally. Later work may overlap it, but for `take_tally` and a `multiply` into `first`."""
 
     def fill(self, buffer: Buffer, pattern: Pattern, first_address: int) -> None: ...
 

@@ -1,5 +1,6 @@
 """Loads a card with matrix products, and checks every one of them."""
 
+import itertools
 import math
 import time
 from collections.abc import Callable
@@ -7,11 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from ecoaccel.record.accelerator import Gemm
-from ecoaccel.stress.engine import Engine, EngineError, Tally
+from ecoaccel.stress.engine import ZEROS, Engine, EngineError, Tally
 from ecoaccel.stress.matrices import Matrix, RandomFactors, check_known_answer
 
 _SIZES = (8192, 4096, 2048, 1024, 512, 256, 128)
-_MATRICES = 5
+_MATRICES = 6
 _BATCH_SECONDS = 0.1
 _PROBE_SIZE = 1024
 
@@ -22,15 +23,19 @@ class GemmTest:
     def __init__(self, engine: Engine, seed: int) -> None:
         self._engine, self._seed = engine, seed
         self._size = _largest_size(engine.free_bytes(), engine.largest_matrix)
-        left, right, self._product, forward, backward = (Matrix(engine, self._size) for _ in range(_MATRICES))
+        left, right, forward, backward, *outputs = (Matrix(engine, self._size) for _ in range(_MATRICES))
         random = np.random.default_rng(seed)
-        self._known = check_known_answer(left, right, self._product, random)
+        self._known = check_known_answer(left, right, outputs[0], random)
+        engine.fill(outputs[1].buffer, ZEROS, 0)
         factors = RandomFactors(left, right, random)
         forward.become_product(left, right)
         backward.become_product(right, left)
         self._spots = factors.spot_check(forward)
-        # Two products take turns in one buffer, so that one that was skipped leaves a wrong result.
-        self._turns = ((left, right, forward), (right, left, backward))
+        self._probe = (left.buffer, right.buffer, outputs[1].buffer, min(_PROBE_SIZE, self._size))
+        # One output is compared while the other is written. Two products take turns in each, so that one that
+        # was skipped leaves a wrong result.
+        products = ((right, left, backward), (left, right, forward))
+        self._turns = itertools.cycle(itertools.product(products, outputs))
         self._product_seconds = _BATCH_SECONDS
         self._repeats = Tally(0, 0)
         self._prove_comparison(forward, backward)
@@ -41,9 +46,8 @@ class GemmTest:
 
     def light_load(self) -> None:
         """Enough work to wake the clocks, and far too little to reach the power cap."""
-        left, right, _ = self._turns[0]
         start = self._engine.mark()
-        self._engine.multiply(left.buffer, right.buffer, self._product.buffer, min(_PROBE_SIZE, self._size))
+        self._engine.multiply(*self._probe)
         self._engine.seconds_between(start, self._engine.mark())
 
     def warm_up(self) -> None:
@@ -91,16 +95,15 @@ class GemmTest:
 
     def _batch(self, count: int) -> float:
         engine, marks = self._engine, []
-        for turn in range(count):
-            left, right, expected = self._turns[turn % 2]
+        for (left, right, expected), output in itertools.islice(self._turns, count):
             start = engine.mark()
-            self._product.become_product(left, right)
+            output.become_product(left, right)
             marks.append((start, engine.mark()))
-            engine.compare(self._product.buffer, expected.buffer)
+            engine.compare(output.buffer, expected.buffer)
         # The last first, so that the host waits once.
         seconds = sum(engine.seconds_between(*pair) for pair in reversed(marks))
         tally = engine.take_tally()
-        if tally.compared != count * self._product.buffer.size or not 0 < seconds < math.inf:
+        if tally.compared != count * output.buffer.size or not 0 < seconds < math.inf:
             raise EngineError("the device did not do all the work that it was given")
         self._repeats = Tally(self._repeats.compared + tally.compared, self._repeats.wrong + tally.wrong)
         return seconds

@@ -87,7 +87,8 @@ class RawModule:
             assert all(isinstance(argument, Array | np.uint64) for argument in arguments)
             assert all(argument.device is _in_use for argument in arguments if isinstance(argument, Array))
             words = [a.data.ptr if isinstance(a, Array) else int(a) for a in arguments]
-            self._library.launch(getattr(self._library, name), grid[0], block[0], (ctypes.c_uint64 * 8)(*words))
+            kernel = getattr(self._library, name)
+            _streams[-1].queue(lambda: self._library.launch(kernel, grid[0], block[0], (ctypes.c_uint64 * 8)(*words)))
 
         return launch
 
@@ -133,6 +134,38 @@ class Event:
         assert self.time
 
 
+class Stream:
+    """A side stream's work is done as late as CUDA allows: when something waits for it."""
+
+    def __init__(self, non_blocking):
+        self._is_side, self._pending = non_blocking, []
+
+    def __enter__(self):
+        _streams.append(self)
+
+    def __exit__(self, *_):
+        _streams.pop()
+
+    def queue(self, work):
+        self._pending.append(work)
+        if not self._is_side:
+            self.synchronize()
+
+    def record(self):
+        return self, list(self._pending)
+
+    def wait_event(self, event):
+        stream, before = event
+        while stream._pending and stream._pending[0] in before:
+            stream._pending.pop(0)()
+
+    def synchronize(self):
+        self.wait_event(self.record())
+
+
+_streams = [Stream(non_blocking=False)]
+
+
 def _can_access(device, peer):
     return int(all("NoPeers" not in _devices[end].card for end in (device, peer)))
 
@@ -158,6 +191,8 @@ def _copy_to_peer(target, receiver, source, sender, size, stream):
 cuda = SimpleNamespace(
     Device=Device,
     Event=Event,
+    Stream=Stream,
+    get_current_stream=lambda: _streams[-1],
     get_elapsed_time=lambda start, end: (end.time - start.time) * 1000,
     set_allocator=lambda allocator: None,
     alloc_pinned_memory=bytearray,
