@@ -161,6 +161,9 @@ class Guest:
             broken = re.search(
                 "Traceback|Kernel panic|Rebooting automatically|Nothing was tested|fault in EcoAccel", self.console
             )
+            if broken:
+                # The cause is on the last line of a traceback.
+                time.sleep(5)
             assert was_running and not broken and time.monotonic() < give_up, self.console[-6000:]
             time.sleep(0.2)
 

@@ -1,12 +1,14 @@
 """What the agent asks of the image's systemd: a network, and an end."""
 
+import signal
 import subprocess
 import time
 from pathlib import Path
 
-from ecoaccel.errors import InputError
+from ecoaccel.errors import EcoAccelError, InputError
 from ecoaccel.hardware.sysfs import attribute, number, udev_devices
 from ecoaccel.job.job import Job
+from ecoaccel.process.interruption import is_interrupted
 
 _SETTINGS = Path("/run/systemd/network")
 _VLAN = "ecoaccel"
@@ -61,4 +63,8 @@ def _port(wanted: str | None) -> str:
 
 def shut_down(how: str) -> None:
     """`how` is poweroff or reboot."""
-    subprocess.run(["systemctl", "--no-block", "start", f"{how}.target"], check=True, timeout=120)
+    command = ["systemctl", "--no-block", "start", f"{how}.target"]
+    asked = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=120)
+    # The shutdown stops our unit, and can reach systemctl before it has returned.
+    if asked.returncode not in (0, -signal.SIGTERM) and not is_interrupted():
+        raise EcoAccelError(f"systemd did not {how} the server: {asked.stderr.strip()}")
