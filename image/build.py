@@ -3,12 +3,14 @@
 import argparse
 import fcntl
 import hashlib
+import operator
 import os
 import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -66,14 +68,34 @@ def rocm_opencl(tools: Path) -> Path:
     """Debian keeps it apart from Mesa's, as the two cannot share a process. The agent loads only one at a time."""
     [deb] = tools.glob("opt/rocm-opencl-icd_*.deb")
 
-    def repack(folder: Path) -> None:
-        run("dpkg-deb", "--raw-extract", deb, tree := _made(folder) / "tree")
-        control = re.sub(r"(?m)^Breaks:.*\n", "", (tree / "DEBIAN/control").read_text())
-        (tree / "DEBIAN/control").write_text(re.sub(r"(?m)^Version:.*", r"\g<0>+ecoaccel", control))
-        run("dpkg-deb", "--build", tree, folder)
-        shutil.rmtree(tree)
+    def edit(control: str) -> str:
+        return re.sub(r"(?m)^Version:.*", r"\g<0>+ecoaccel", re.sub(r"(?m)^Breaks:.*\n", "", control))
 
-    return cached("rocm-opencl", deb.name, repack)
+    return cached("rocm-opencl", deb.name, lambda folder: repack(deb, folder, edit))
+
+
+def repack(deb: Path, folder: Path, edit_control: Callable[[str], str]) -> None:
+    run("dpkg-deb", "--raw-extract", deb, tree := _made(folder) / "tree")
+    (tree / "DEBIAN/control").write_text(edit_control((tree / "DEBIAN/control").read_text()))
+    run("dpkg-deb", "--build", tree, folder / deb.name)
+    shutil.rmtree(tree)
+
+
+def with_optional_fields(debs: list[Path], digest: str) -> Path:
+    """Copies of the packages that lack a field which dpkg does without, and mkosi's repository does not."""
+
+    def complete(folder: Path) -> None:
+        _made(folder)
+        for deb in debs:
+            defaults = {"Section": "misc", "Priority": "optional"}
+            if missing := "".join(f"{name}: {value}\n" for name, value in defaults.items() if not field(deb, name)):
+                repack(deb, folder, partial(operator.add, missing))
+
+    return cached("completed", digest, complete)
+
+
+def field(deb: Path, name: str) -> str:
+    return subprocess.check_output(["dpkg-deb", "--field", deb, name], text=True).strip()
 
 
 def apt_sandbox(mirror: str) -> Path:
@@ -150,7 +172,7 @@ def debs_in(folder: Path | None) -> dict[Path, str]:
         return {}
     if not (debs := sorted(folder.resolve().glob("*.deb"))):
         sys.exit(f"{folder} holds no .deb file.")
-    return {deb: subprocess.check_output(["dpkg-deb", "--field", deb, "Package"], text=True).strip() for deb in debs}
+    return {deb: field(deb, "Package") for deb in debs}
 
 
 def _made(folder: Path) -> Path:
@@ -171,6 +193,8 @@ def driver_options(options: argparse.Namespace) -> list[str]:
         settings += [f"--include=image/profiles/{name}.conf" for name in ("amd-intel", *([] if nvidia else ["nvidia"]))]
     # mkosi does not notice that a package's file has changed, so each set of files has a cache of its own.
     own = hashlib.sha256("".join(map(sha256_of, nvidia | rocm)).encode()).hexdigest()[:16]
+    # Last, so that each copy replaces its original.
+    settings.append(f"--package-directory={with_optional_fields([*nvidia, *rocm], own)}")
     cache = f"cache-{'slim' if options.slim else 'full'}{f'-{own}' if nvidia or rocm else ''}"
     return [*settings, f"--cache-directory={_made(WORK / cache)}"]
 
