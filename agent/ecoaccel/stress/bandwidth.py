@@ -1,12 +1,13 @@
 """How fast a card reads its own memory, and moves data to and from the host. What is moved is checked."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
 
 from ecoaccel.hardware.monitor import Monitor
 from ecoaccel.record.accelerator import Bandwidth
-from ecoaccel.stress.engine import SCATTER, WORD_BYTES, Engine, EngineError, Pattern
+from ecoaccel.stress.engine import SCATTER, WORD_BYTES, Engine, EngineError, Pattern, check_timer
 
 _PATTERN = Pattern("address-dependent", SCATTER, 0)
 _HOST_BYTES = 32 << 20
@@ -45,7 +46,7 @@ def measure_bandwidth(engine: Engine, monitor: Monitor) -> Bandwidth:
 
 
 def _best_rate(engine: Engine, size: int, move: Callable[[], None], repeats: int = 1) -> float:
-    seconds = []
+    seconds, started = [], time.monotonic()
     for _ in range(_ROUNDS):
         start = engine.mark()
         for _ in range(repeats):
@@ -53,4 +54,5 @@ def _best_rate(engine: Engine, size: int, move: Callable[[], None], repeats: int
         seconds.append(engine.seconds_between(start, engine.mark()))
     if not all(taken > 0 for taken in seconds):
         raise EngineError("the device's timer stood still")
+    check_timer(sum(seconds), started)
     return round(size * repeats / min(seconds) / 1e9, 2)

@@ -1,5 +1,6 @@
 """The few operations that the GEMM and memory tests need from a device."""
 
+import time
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,6 +18,12 @@ Words = NDArray[np.uint64]
 
 class EngineError(Exception):
     """The engine could not do the work, so nothing is known about the card."""
+
+
+def check_timer(device_seconds: float, started: float) -> None:
+    """`started` is the host's monotonic time from before the first mark."""
+    if device_seconds > (time.monotonic() - started) * 1.05 + 0.05:
+        raise EngineError("the device's timer ran faster than the host's clock")
 
 
 class Pattern(NamedTuple):

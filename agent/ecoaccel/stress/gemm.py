@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ecoaccel.record.accelerator import Gemm
-from ecoaccel.stress.engine import ZEROS, Engine, EngineError, Tally
+from ecoaccel.stress.engine import ZEROS, Engine, EngineError, Tally, check_timer
 from ecoaccel.stress.matrices import Matrix, RandomFactors, check_known_answer
 
 _SIZES = (8192, 4096, 2048, 1024, 512, 256, 128)
@@ -89,8 +89,7 @@ class GemmTest:
             products += count
             elapsed += batch_seconds
             progress(min(elapsed / seconds, 1) if seconds else 1)
-        if elapsed > (time.monotonic() - started) * 1.05 + 0.05:
-            raise EngineError("the device's timer ran faster than the host's clock")
+        check_timer(elapsed, started)
         return products, elapsed
 
     def _batch(self, count: int) -> float:
