@@ -23,6 +23,20 @@ def outcomes(drive):
     return [attempt.outcome for attempt in drive.sanitization.attempts]
 
 
+@pytest.mark.parametrize("level", [None, "clear"])
+@pytest.mark.parametrize("moved", [0, 0.5])
+def test_a_read_that_succeeds_without_filling_the_buffer_is_no_blank_drive(monkeypatch, level, moved):
+    def short_read(descriptor, buffers, offset):
+        [buffer] = buffers
+        count = int(len(buffer) * moved)
+        buffer[:count] = bytes(count)
+        return len(buffer)
+
+    monkeypatch.setattr(os, "preadv", short_read)
+    drive = run_session(FakeDrive(), level)
+    assert (drive.verdict, drive.level) == ("fail", None)
+
+
 @pytest.mark.parametrize("abort", [(0xB, 0, 0), (5, 0x21, 4), (3, 0x31, 3)])
 def test_every_spelling_of_an_ata_abort_is_a_failure_and_not_a_stall(abort):
     fake = FakeAta("fail", word59=0x9000, abort=abort)

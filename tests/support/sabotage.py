@@ -89,8 +89,12 @@ class Fault:
     def _gone(self, *_):
         raise OSError(errno.ENODEV, "No such device")
 
-    def _skip(self, *_):
-        return None
+    def _skip(self, real, *_):
+        if self.method == "read":
+            # Beneath all of the agent's code, for the rest of this worker's life.
+            assert os.getpid() != self._auditor
+            os.preadv = lambda _, buffers, offset: len(buffers[0])
+            real()
 
     def _wrong(self, real, first, *others):
         first[first.size // 7 if self.method == "check" else 0] += np.uint64(1 << 20)

@@ -6,6 +6,7 @@ import os
 from ecoaccel.record.drive import Volume
 
 CHUNK_BYTES = 4 << 20
+_WORDS_A_PAGE = 512
 
 
 class Medium:
@@ -14,6 +15,7 @@ class Medium:
     def __init__(self, descriptor: int, volume: Volume) -> None:
         self.descriptor, self.name, self.sector_bytes = descriptor, volume.name, volume.sector_bytes
         self.size = os.lseek(descriptor, 0, os.SEEK_END)
+        self._canary = os.urandom(8)
 
     def __enter__(self) -> "Medium":
         return self
@@ -22,7 +24,10 @@ class Medium:
         os.close(self.descriptor)
 
     def read(self, offset: int, into: memoryview) -> None:
-        if os.preadv(self.descriptor, [into], offset) != len(into):
+        # A controller that reports success and moves nothing would leave our own zeros, which pass for a blank drive.
+        page_ends = into.cast("Q")[::-_WORDS_A_PAGE]
+        page_ends[:] = memoryview(self._canary * len(page_ends)).cast("Q")
+        if os.preadv(self.descriptor, [into], offset) != len(into) or self._canary in page_ends.tobytes():
             raise OSError(0, "the drive gave fewer bytes than were asked for")
 
     def write(self, offset: int, data: memoryview) -> None:
