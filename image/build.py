@@ -193,8 +193,9 @@ def driver_options(options: argparse.Namespace) -> list[str]:
         settings += [f"--include=image/profiles/{name}.conf" for name in ("amd-intel", *([] if nvidia else ["nvidia"]))]
     # mkosi does not notice that a package's file has changed, so each set of files has a cache of its own.
     own = hashlib.sha256("".join(map(sha256_of, nvidia | rocm)).encode()).hexdigest()[:16]
-    # Last, so that each copy replaces its original.
-    settings.append(f"--package-directory={with_optional_fields([*nvidia, *rocm], own)}")
+    if nvidia or rocm:
+        # Last, so that each copy replaces its original.
+        settings.append(f"--package-directory={with_optional_fields([*nvidia, *rocm], own)}")
     cache = f"cache-{'slim' if options.slim else 'full'}{f'-{own}' if nvidia or rocm else ''}"
     return [*settings, f"--cache-directory={_made(WORK / cache)}"]
 
