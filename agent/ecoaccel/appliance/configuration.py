@@ -112,8 +112,8 @@ def gather(
         assignment = fetch(collector, on_stick is not None)
     if assignment:
         clock = Clock.set_to(assignment.time, "collector")
-    elif issuer and clock.source == "system" and clock.now() < issued_at(issuer.chain[0]) - _SKEW:
-        clock = Clock.set_to(issued_at(issuer.chain[0]), "stick")
+    elif stick and issuer and clock.source == "system":
+        clock = _held_against(stick, issuer, clock)
 
     fetched = job_table(assignment.job, "The collector's job") if assignment and assignment.job else None
     job = combine(fetched, on_stick, kernel.job)
@@ -162,6 +162,15 @@ def _assets_on(stick: StickContents, path: str, job: Job) -> AssetList:
     if name.lower() not in stick.files:
         raise InputError(f"The job's asset list, {name}, is not on the stick.")
     return parse_assets(stick.files[name.lower()], f"The stick's {name}", job.asset_columns)
+
+
+def _held_against(stick: StickContents, issuer: Signer, clock: Clock) -> Clock:
+    """The server's clock, unless the stick shows that it is behind."""
+    prepared = issued_at(issuer.chain[0])
+    # If it has gone back, what this audit finds would be dated before what the last one did.
+    if stick.clock_reached and clock.now() < stick.clock_reached:
+        return Clock.set_to(max(prepared, stick.clock_reached), "stick")
+    return Clock.set_to(prepared, "stick") if clock.now() < prepared - _SKEW else clock
 
 
 def _time_warning(clock: Clock, issuer: Signer | None) -> str | None:

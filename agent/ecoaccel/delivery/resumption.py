@@ -1,6 +1,7 @@
-"""What the certificates in a folder or on a stick say need not be erased again, where there is no collector to ask."""
+"""What the certificates in a folder or on a stick say of earlier runs, where there is no collector to ask."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from ecoaccel.certificate.acceptance import Acceptance
 from ecoaccel.identity.servers import marks_of_server, server_likeness
@@ -11,12 +12,7 @@ from ecoaccel.standing.lot import standing_after
 
 def finished_before_the_cut(accepted: Iterable[Acceptance], lot: str | None, host: Host) -> tuple[EarlierErase, ...]:
     """A new certificate will repeat these erases, so only those of certificates that count are given."""
-
-    def is_its_own(record: Record) -> bool:
-        is_this_machine = server_likeness(marks_of_server(record.host), marks_of_server(host)) == "same"
-        return is_this_machine and record.job.lot == lot and not record.station
-
-    own = [each for each in accepted if not each.objections and is_its_own(each.record)]
+    own = [each for each in _made_on(host, accepted) if each.record.job.lot == lot and not each.record.station]
     own.sort(key=lambda each: each.record.finished_at)
     finished = standing_after([each.record for each in own]).finished_before_the_cut(0)
     sources = ((own[seen.audit.id], seen.device.position) for seen in finished)
@@ -26,8 +22,19 @@ def finished_before_the_cut(accepted: Iterable[Acceptance], lot: str | None, hos
     )
 
 
+def clock_reached(accepted: Iterable[Acceptance], host: Host) -> datetime | None:
+    """The latest time that a machine's own clock has shown."""
+    records = (each.record for each in _made_on(host, accepted))
+    return max((record.finished_at for record in records if record.timing.source == "system"), default=None)
+
+
 def erased_in(records: Iterable[Record], lot: str | None) -> set[str]:
     """The names of the drives whose erase in that lot stands."""
     own = (record for record in records if record.job.lot == lot and record.evidence == "measured")
     cases = standing_after(sorted(own, key=lambda record: record.finished_at)).drives
     return {name for case in cases if case.outcome in ("clear", "purge") for name in case.seen.device.names}
+
+
+def _made_on(host: Host, accepted: Iterable[Acceptance]) -> list[Acceptance]:
+    counting, machine = (each for each in accepted if not each.objections), marks_of_server(host)
+    return [each for each in counting if server_likeness(marks_of_server(each.record.host), machine) == "same"]

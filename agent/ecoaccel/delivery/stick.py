@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from ecoaccel.certificate.acceptance import Acceptance, Verifier
@@ -17,7 +17,7 @@ from ecoaccel.certificate.keys import Role, Signer, Subject, chain_pem, lot_of
 from ecoaccel.certificate.trust import Trust
 from ecoaccel.certificate.verification import open_certificate
 from ecoaccel.delivery.folder import UNTRUSTED, save_certificate, save_log
-from ecoaccel.delivery.resumption import erased_in, finished_before_the_cut
+from ecoaccel.delivery.resumption import clock_reached, erased_in, finished_before_the_cut
 from ecoaccel.delivery.stick_state import state_among
 from ecoaccel.errors import DeliveryError, EcoAccelError, InputError
 from ecoaccel.files import decode_output, read_bytes, write_durably
@@ -40,7 +40,8 @@ class StickContents:
 
     `erased` are the names of its marks, and `machines` are those that it holds certificates of.
     `erased_drives` are the names of the drives that are erased in its key's lot, and `finished` are those that this
-    machine's last run had erased before it was cut off.
+    machine's last run had erased before it was cut off. `clock_reached` is the latest time that this machine's own clock
+    gave to one of them.
     """
 
     files: dict[str, bytes]
@@ -49,6 +50,7 @@ class StickContents:
     site: SiteState | None = None
     erased_drives: frozenset[str] = frozenset()
     finished: tuple[EarlierErase, ...] = ()
+    clock_reached: datetime | None = None
 
     @property
     def job(self) -> bytes | None:
@@ -104,6 +106,7 @@ def read_stick(folder: Path, host: Host | None = None) -> StickContents:
         site=state_among(accepted) if issuer else None,
         erased_drives=frozenset(erased_in(records, lot)),
         finished=finished_before_the_cut(accepted, lot, host) if host else (),
+        clock_reached=clock_reached(accepted, host) if host else None,
     )
 
 

@@ -53,7 +53,7 @@ _TIME_SOURCES = {
     "system": "the server's own clock, unchecked",
     "collector": "the collector",
     "operator": "the operator, at the console",
-    "stick": "the day the stick was prepared, as the server's clock was behind it; the true time is later",
+    "stick": "a date on the stick, as the server's clock was behind it; the true time is not known",
 }
 _INTERIM = (
     "INTERIM CERTIFICATE: the audit had not ended. This holds only the drives that were done by then, and says "
