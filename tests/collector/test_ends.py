@@ -163,3 +163,21 @@ def test_each_of_two_machines_with_one_serial_can_come_to_an_end(desk):
         record = audit_of("S1", parts_of=f"P{number}")
         desk.upload(replace(record, host=replace(record.host, uuid=str(uuid.uuid4()))))
     assert [end(desk, name, "returned").status_code for name in ("S1", "S1 (machine 2)")] == [303, 303]
+
+
+@pytest.mark.parametrize(("serial", "kind"), [("S9-D0", "SSD"), ("S9-G0", "GPU")])
+def test_an_unaudited_serial_is_open_again_if_another_lot_sees_it_after_its_destruction(desk, serial, kind):
+    desk.set_list(f"Server serial,Serial,Type\nS1,S1-D0,SSD\nS1,{serial},{kind}\n".encode())
+    desk.upload(audit_of("S1"))
+    desk.upload(audit_of("S9", lot="L2", hours_later=-48))
+    assert end(desk, serial).status_code == 303
+    paper = desk.operator.get("/lots/1/export.destruction.pdf").content
+    assert (ends(desk)[serial], desk.states()) == ("destroyed", {"S1": "passed"})
+
+    desk.upload(audit_of("S9", lot="L2", hours_later=1))
+    assert (ends(desk)[serial], desk.states()) == ("open", {"S1": "needs action"})
+    assert "another lot has seen it since" in desk.operator.read("/lots/1/serials")
+    assert "superseded" in desk.operator.do("/verify", {"file": ("d.pdf", paper)}).lower()
+    # It may have been another maker's device with the same serial.
+    assert end(desk, serial).status_code == 303
+    assert (ends(desk)[serial], desk.states()) == ("destroyed", {"S1": "passed"})

@@ -46,7 +46,8 @@ class Fold:
     """The state of one lot, which takes its events in time order.
 
     `audits` are those of the lot that count, and `uncounted` the rest that nobody has disowned. `unseen` are the
-    serials that came to an end without an audit, by their keys. `homes` has the server that each drive came from.
+    serials that came to an end without an audit, by their keys. Those that were destroyed move to `seen_elsewhere`
+    if another lot finds them. `homes` has the server that each drive came from.
     """
 
     def __init__(self, lot: int, requirement: Requirement, answered: Iterable[Answered], policy: Policy) -> None:
@@ -64,6 +65,7 @@ class Fold:
         self.audits: list[Audit] = []
         self.uncounted: dict[Audit, None] = {}
         self.unseen: dict[str, Ended] = {}
+        self.seen_elsewhere: set[str] = set()
         self.rechecks = Rechecks(policy)
         self._serials: dict[str, list[Seen]] | None = None
         self._earlier_rivals: dict[Trail, list[Trail]] = defaultdict(list)
@@ -98,6 +100,8 @@ class Fold:
         drives = [(seen, trail) for seen, trail in followed if seen.device.kind == "drive"]
         if self.unseen and audit.lot == self.lot and audit.counts:
             self._take_back_ends(followed)
+        elif self.unseen and audit.counts:
+            self._doubt_destructions(followed)
         for seen, trail in followed:
             if seen.device.kind == "card":
                 self.cards[trail].take_sighting(seen, self.answers, self.policy)
@@ -216,6 +220,14 @@ class Fold:
                     self._set(trail, dataclasses.replace(self.drives.get(trail, _UNSEEN), ending=ended.ending))
                 elif ended.end == "destroyed":
                     self.cards[trail].endings[self.lot] = ended.ending
+
+    def _doubt_destructions(self, followed: list[tuple[Seen, Trail]]) -> None:
+        """A serial alone does not show that another lot's device is this one, so none of its good news is taken."""
+        keys = {key for seen, _ in followed for key in seen.device.serial_keys}
+        for key in keys & self.unseen.keys():
+            if self.unseen[key].end == "destroyed":
+                del self.unseen[key]
+                self.seen_elsewhere.add(key)
 
     def _take_decision_on_drive(self, decided: Decided, seen: Seen) -> None:
         trail = self.trails.at[seen.place]

@@ -57,6 +57,7 @@ def standing_of(
         answered=fold.answers.given_in(lot),
         uncounted=list(fold.uncounted),
         unseen=fold.unseen,
+        seen_elsewhere=fold.seen_elsewhere,
         requirement=requirement,
         policy=fold.policy,
     )

@@ -22,7 +22,8 @@ class LotStanding:
     """A lot's servers, and each of its devices once. `credited` are the cards whose carbon is this lot's.
 
     `audits` are all those of the lot that count, the superseded too, and `uncounted` bring only bad news. `answered`
-    are its questions that a person has settled, each with the answer. `unseen` came to an end without an audit.
+    are its questions that a person has settled, each with the answer. `unseen` came to an end without an audit,
+    and `seen_elsewhere` were among them as destroyed until another lot found them.
     """
 
     servers: dict[int, ServerStanding]
@@ -34,6 +35,7 @@ class LotStanding:
     answered: list[tuple[Question, bool]]
     uncounted: list[Audit]
     unseen: dict[str, Ended]
+    seen_elsewhere: set[str]
     requirement: Requirement
     policy: Policy
 

@@ -60,6 +60,8 @@ def reconcile_lot(standing: LotStanding, listed: Sequence[Asset], names: Names) 
         lost = SerialFate(
             serial=asset.serial, kind=asset.kind, server=asset.server, listed=True, end="missing", detail=""
         )
+        if key in standing.seen_elsewhere:
+            return replace(lost, end="open", detail="It was recorded as destroyed, and another lot has seen it since.")
         if key in once_in and asset.kind == "part":
             return replace(lost, detail=f"It was in {once_in[key]}, whose latest audit did not find it.")
         if key in glimpsed:

@@ -48,6 +48,7 @@ def touched_since(connection: Connection, then: Mark, now: Mark) -> dict[int, se
         kind, number = subject.split()
         changed[kind].add(int(number))
     whole = {entry.lot_id for entry in fresh if entry.server_id is None or entry.action in LOT_WIDE}
+    whole |= _with_an_end_in_doubt(connection, then)
     by_lot = defaultdict(set)
     sharing = _with_all_that_share(
         connection, {entry.server_id for entry in fresh if entry.server_id} | changed["server"]
@@ -58,6 +59,14 @@ def touched_since(connection: Connection, then: Mark, now: Mark) -> dict[int, se
             by_lot[lot_id].add(server_id)
     touched = {lot_id: few if len(few) <= _MOST_SERVERS else None for lot_id, few in by_lot.items()}
     return touched | dict.fromkeys(whole | changed["job"] | changed["assets"])
+
+
+def _with_an_end_in_doubt(connection: Connection, then: Mark) -> set[int]:
+    """The lots that have given an end to an unaudited serial, which a certificate with news has seen."""
+    news, ends = ledger.alias(), ledger.alias()
+    seen = sql.select(devices.c.serial_key).join(news, news.c.certificate_id == devices.c.certificate_id)
+    ended = sql.select(ends.c.lot_id).where(ends.c.serial.in_(seen.where(news.c.sequence > then.entry)))
+    return set(connection.scalars(ended, execution_options=EVERY_LOT))
 
 
 def _with_all_that_share(connection: Connection, server_ids: set[int]) -> set[int]:

@@ -41,7 +41,7 @@ def standing_in(
     connection: Connection, lot: Row, server_ids: Collection[int] | None = None, policy: Policy | None = None
 ) -> LotStanding:
     """With `server_ids`, it is complete only for those servers and the devices that were ever in them."""
-    wanted = _with_related("lot_id", [lot.id]) if server_ids is None else _bearing_on(lot, server_ids)
+    wanted = _bearing_on(lot, server_ids)
     entries = _entries(connection, lot, wanted)
     believed = sql.select(*certificates.c[*_OF_A_CERTIFICATE, *_OF_ITS_ARRIVAL]).where(is_believed_by(lot))
     rows = connection.execute(believed.where(certificates.c.id.in_(wanted)), execution_options=EVERY_LOT).all()
@@ -86,10 +86,12 @@ def requeue(connection: Connection, lot: Row, name: str, person: str) -> None:
     note_change(connection, ("server", server.id), person, f"Requeued {server.name}, so that it may be erased again.")
 
 
-def _bearing_on(lot: Row, server_ids: Collection[int]) -> sql.CompoundSelect[int]:
-    lot_wide = sql.select(ledger.c.certificate_id).where(ledger.c.lot_id == lot.id, ledger.c.action.in_(LOT_WIDE))
+def _bearing_on(lot: Row, server_ids: Collection[int] | None) -> sql.CompoundSelect[int]:
     ended = sql.select(ledger.c.serial).where(_is_of_a_serial_in(lot))
     seen_after_all = sql.select(devices.c.certificate_id).where(devices.c.serial_key.in_(ended))
+    if server_ids is None:
+        return _with_related("lot_id", [lot.id], seen_after_all)
+    lot_wide = sql.select(ledger.c.certificate_id).where(ledger.c.lot_id == lot.id, ledger.c.action.in_(LOT_WIDE))
     return _with_related("server_id", server_ids, lot_wide, seen_after_all)
 
 
