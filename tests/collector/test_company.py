@@ -79,6 +79,22 @@ def test_a_persons_groups_at_the_provider_give_their_role(desk, issuer):
     assert desk.client.get("/import").status_code == 303
 
 
+def test_the_key_of_someone_who_left_the_provider_stops_working(desk, issuer):
+    desk.client.get(way_back(desk, "1"))
+    form = dict(re.findall(r'name="(csrf|once)" value="(.*?)"', desk.client.get("/account").text))
+    made = desk.client.post("/keys", data=form | {"label": "Assets"}, follow_redirects=True)
+    theirs, local = re.search(r"only to you. (\w+)", words(made))[1], desk.operator.new_key()
+
+    def answers():
+        return [desk.client.get("/api/v1/lots", headers={"Authorization": f"Bearer {key}"}) for key in (theirs, local)]
+
+    assert [each.status_code for each in answers()] == [200, 200]
+    desk.sql("UPDATE users SET vouched_at = vouched_at - 31 * 86400")
+    assert [each.status_code for each in answers()] == [401, 200] and "sign in" in answers()[0].text
+    desk.client.get(way_back(desk, "1"))
+    assert [each.status_code for each in answers()] == [200, 200]
+
+
 ENTRA, TENANT = "https://login.microsoftonline.com", "9188040d-6c67-4c5b-b112-36a304b66dad"
 
 

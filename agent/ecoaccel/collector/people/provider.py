@@ -16,7 +16,7 @@ from ecoaccel.collector.people import accounts
 from ecoaccel.collector.refusal import Refused
 from ecoaccel.collector.store.changes import note_change
 from ecoaccel.collector.store.database import Connection, Database, Row
-from ecoaccel.collector.store.tables import users
+from ecoaccel.collector.store.tables import seconds_now, users
 from ecoaccel.record.base import Value
 from ecoaccel.record.text import printable
 
@@ -86,7 +86,9 @@ def sign_in(database: Database, provider: Provider, claims: Mapping[str, Any]) -
         if user and not user.password:
             raise Refused(403, "An administrator has shut you out of this collector.")
         if role:
-            return accounts.open_session(connection, _with_role(connection, user, subject, role, claims))
+            user_id = _with_role(connection, user, subject, role, claims)
+            connection.execute(users.update().where(users.c.id == user_id).values(vouched_at=seconds_now()))
+            return accounts.open_session(connection, user_id)
         if user:
             accounts.cut_off(connection, user.id)
     raise Refused(403, "You are in no group that this collector gives a role to. Ask its administrator.")

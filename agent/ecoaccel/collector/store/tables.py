@@ -40,6 +40,7 @@ users = _table(
     _needs("role", Text),
     sql.Column("password", Text),
     sql.Column("subject", Text, index=True, unique=True),
+    sql.Column("vouched_at", Time),
     sql.Column("totp_secret", Text),
     sql.Column("totp_step", Time),
 )
