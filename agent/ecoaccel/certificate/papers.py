@@ -68,7 +68,7 @@ class LotReport(Paper, frozen=True, kw_only=True):
     def facts(self) -> list[tuple[str, str]]:
         counts = Counter(each.end for each in self.serials)
         ends = ", ".join(f"{counts[end]:,} {end.replace('_', ' ')}" for end in FATES if counts[end]) or "none"
-        carbon = f"{self.carbon.net_kg:,.2f} kg net, {self.carbon.gross_kg:,.2f} kg gross"
+        carbon = f"{self.carbon.net_kg:z,.2f} kg net, {self.carbon.gross_kg:,.2f} kg gross"
         return [*Paper.facts(self), ("Serials", ends), ("Carbon", carbon)]
 
 

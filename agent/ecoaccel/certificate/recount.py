@@ -67,4 +67,4 @@ class Evidence:
         net = displaced - audits - max(carbon.transport_kg, 0) - max(carbon.refurbishment_kg, 0)
         for name, stated, found in (("gross", carbon.gross_kg, gross), ("net", carbon.net_kg, net)):
             if not math.isclose(stated, found, abs_tol=_SLACK_KG):
-                yield f"its {name} carbon is {stated:,.2f} kg, and the certificates give {found:,.2f} kg"
+                yield f"its {name} carbon is {stated:z,.2f} kg, and the certificates give {found:z,.2f} kg"

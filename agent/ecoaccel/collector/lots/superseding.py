@@ -101,4 +101,4 @@ def _differences(report: LotReport, overview: Overview) -> Iterator[str]:
             yield f"{each.serial or 'A device'} was {before}, and is {each.end.replace('_', ' ')}. {each.detail}"
     yield from (f"{serial or 'A device'} is no longer in the lot." for serial in was)
     if (net := overview.totals.carbon.net_kg) != report.carbon.net_kg:
-        yield f"The net carbon is now {net:,.2f} kg."
+        yield f"The net carbon is now {net:z,.2f} kg."
