@@ -77,8 +77,9 @@ class Outbox:
     def save_now(self) -> None:
         """The system is going down, so a stick comes first, and a collector that is away gets a few minutes."""
         for _ in range(_LAST_TRIES):
+            sticks = find_sticks() if self._waiting else []
             for entry in self._waiting:
-                _leave_on_a_stick(entry, find_sticks())
+                _leave_on_a_stick(entry, sticks)
             for entry in self._waiting:
                 entry.delivery.upload()
             if not any(entry.delivery.collector for entry in self._waiting):

@@ -4,6 +4,7 @@ import importlib
 import io
 import os
 import sys
+import traceback
 from typing import Any
 
 import click
@@ -54,7 +55,7 @@ class _Commands(click.Group):
             raise
         except Exception:
             # Python's own exit code, 1, would read as a verdict.
-            sys.excepthook(*sys.exc_info())
+            traceback.print_exc()
             click.echo("Error: this is a fault in EcoAccel. Please report the lines above.", err=True)
             sys.exit(EcoAccelError.exit_code)
 

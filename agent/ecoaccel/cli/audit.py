@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -164,14 +164,12 @@ def audit(
 
 def _report(deliveries: list[tuple[Record, Delivery]], offer: Offer | None, as_json: bool) -> int:
     """Shows the result, and returns the exit code."""
-    from ecoaccel.console.offer import offer_lines
     from ecoaccel.console.report import record_lines
 
     records = [record for record, _ in deliveries]
     if as_json:
         show_json(records if records[1:] else records[0])
-    names = [name for name, _ in offer.servers] if offer else []
-    lines = offer_lines(list(zip(names, records, strict=True))) if records[1:] else record_lines(records[0])
+    lines = _offer_lines(offer, records) if offer and records[1:] else record_lines(records[0])
     show([*lines, *dict.fromkeys(line for _, each in deliveries for line in _delivery_lines(each))], to_stderr=as_json)
     for _, delivery in deliveries:
         say(*(f"{'Warning' if delivery.delivered else 'Error'}: {failure}" for failure in delivery.failures))
@@ -182,6 +180,12 @@ def _report(deliveries: list[tuple[Record, Delivery]], offer: Offer | None, as_j
     if any(each.is_damaged for each in unread):
         return InputError.exit_code
     return 0 if all(record.verdict == "pass" for record in records) else 1
+
+
+def _offer_lines(offer: Offer, records: list[Record]) -> Iterable[str]:
+    from ecoaccel.console.offer import offer_lines
+
+    return offer_lines([(name, record) for (name, _), record in zip(offer.servers, records, strict=True)])
 
 
 def _assets(job: Job, job_file: Path) -> AssetList | None:
@@ -227,7 +231,7 @@ def _get_ready_to_sign(issuer: Callable[[], object]) -> None:
     issuer()
     from ecoaccel.audit import delivery  # noqa: F401
     from ecoaccel.certificate.issue import load_pdf_libraries
-    from ecoaccel.console import offer, report  # noqa: F401
+    from ecoaccel.console import report  # noqa: F401
     from ecoaccel.policy.rules import rules
 
     rules()
