@@ -40,8 +40,8 @@ class StickContents:
 
     `erased` are the names of its marks, and `machines` are those that it holds certificates of.
     `erased_drives` are the names of the drives that are erased in its key's lot, and `finished` are those that this
-    machine's last run had erased before it was cut off. `clock_reached` is the latest time that this machine's own clock
-    gave to one of them.
+    machine's last run had erased before it was cut off. `clock_reached` is the latest time that this machine's own
+    clock gave to one of them.
     """
 
     files: dict[str, bytes]
