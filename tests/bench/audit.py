@@ -130,7 +130,7 @@ def audits(folder):
         spread(eight),
         f"{statistics.fmean(eight) / statistics.fmean(one):.3f} of one (target 1.15)",
     )
-    (many := folder / "many.toml").write_text('[[cards]]\nmodel = "H100 SXM5"\ncount = 80\n[[drives]]\n')
+    (many := folder / "many.toml").write_text('[[cards]]\nmodel = "H100 PCIe"\ncount = 80\n[[drives]]\n')
     eighty = whole_process(many, folder, 3)
     row(
         "80 cards, whole process",
