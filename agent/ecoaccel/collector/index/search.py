@@ -144,22 +144,23 @@ def _by_name(connection: Connection, text: str) -> Found:
 
 
 def _by_serial(connection: Connection, matches: Callable[[Key], sql.ColumnElement[bool]], part: str) -> Found:
-    def nearest(query: sql.Select[int], column: Key) -> list[int]:
+    def nearest(query: sql.Select[int], column: Key, *also: sql.ColumnElement[bool]) -> list[int]:
         tiers = (column == serial_key(part), 0), (column.endswith(part), 1), (column.contains(part), 2)
-        query = query.where(matches(column)).order_by(sql.case(*tiers, else_=3), column)
+        # SQLite tries the conditions in this order, and the first rules out nearly every row.
+        query = query.where(matches(column), *also).order_by(sql.case(*tiers, else_=3), column)
         return list(connection.scalars(query.limit(MOST_FOUND)))
 
     def in_order(rows: Iterable[Row], numbers: list[int]) -> list[Row]:
         return sorted(rows, key=lambda row: numbers.index(row.id))
 
-    hosts = nearest(sql.select(servers.c.id).where(~_IS_ONLY_A_BENCH), servers.c.key)
+    hosts = nearest(sql.select(servers.c.id), servers.c.key, ~_IS_ONLY_A_BENCH)
     # An alias is stored only as its key, so its zeros cannot be told from those that were typed.
     is_sure = (
         aliases.c.key.contains(part) | (aliases.c.key == serial_key(part)) | ~aliases.c.key.startswith(serial_key(part))
     )
-    by_alias = nearest(sql.select(servers.c.id).join(aliases).where(is_sure), aliases.c.key)
+    by_alias = nearest(sql.select(servers.c.id).join(aliases), aliases.c.key, is_sure)
     parts = nearest(sql.select(devices.c.id), devices.c.serial_key)
-    unseen = nearest(sql.select(listed.c.id).where(~_WAS_SEEN), listed.c.key)
+    unseen = nearest(sql.select(listed.c.id), listed.c.key, ~_WAS_SEEN)
     in_lot = lots.c.name.label("lot")
     named = sql.select(servers, in_lot, servers.c.id.in_(by_alias).label("by_alias")).join(lots)
     return Found(
