@@ -11,8 +11,7 @@ from ecoaccel.certificate.statement import canonical
 from ecoaccel.certificate.trust import Trust
 from ecoaccel.errors import InputError
 from ecoaccel.job.assets import Asset
-from ecoaccel.record.base import Instant, Value
-from ecoaccel.standing.events import QuestionKind
+from ecoaccel.record.base import Instant, QuestionKind, Value
 
 RECEIPT_SUFFIX = ".receipt.json"
 

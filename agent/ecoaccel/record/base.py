@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 import msgspec
 
 Verdict = Literal["pass", "fail", "incomplete"]
+# What a lot can ask a person, whose answer is signed.
+QuestionKind = Literal["identity", "order", "other_lot"]
 Evidence = Literal["measured", "imported", "simulated"]
 Mode = Literal["quick", "full", "auto"]
 

@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple
 from ecoaccel.job.assets import Asset
 from ecoaccel.job.job import Job
 from ecoaccel.policy import Policy
+from ecoaccel.record.base import QuestionKind
 from ecoaccel.standing.chronology import Moment
 from ecoaccel.standing.summary import Sighting, Summary
 
 # A device in an audit: the audit's id, the kind of device, and its position among those.
 Place = tuple[int, str, int]
-QuestionKind = Literal["identity", "order", "other_lot"]
 # What a person can say has become of a serial, other than its reuse.
 End = Literal["destroyed", "recycled", "returned", "never_received"]
 ENDS: tuple[End, ...] = ("destroyed", "recycled", "returned", "never_received")

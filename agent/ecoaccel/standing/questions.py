@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 
 from ecoaccel.assess.findings import finding
 from ecoaccel.policy import Policy
+from ecoaccel.record.base import QuestionKind
 from ecoaccel.record.finding import Finding
 from ecoaccel.standing.chronology import Moment, is_surely_later
-from ecoaccel.standing.events import Answered, Audit, Place, QuestionKind, Seen
+from ecoaccel.standing.events import Answered, Audit, Place, Seen
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,6 @@ def verify(
     """
     from ecoaccel.certificate.acceptance import Verifier
     from ecoaccel.certificate.authority import read_certificates
-    from ecoaccel.certificate.bundle import BundleCheck
     from ecoaccel.certificate.trust import Trust, read_revoked
     from ecoaccel.record.text import printable
 
@@ -61,9 +60,7 @@ def verify(
         outcome = _check(files[0], verifier, receipt)
         show_json(outcome.facts) if as_json else show(outcome.lines)
         sys.exit(outcome.exit_code)
-    outcomes = [_check_among_others(file, verifier) for file in files]
-    bundles = [each.content for each in outcomes if isinstance(each.content, BundleCheck) and not each.exit_code]
-    outcomes = [_held_against(bundles, each) for each in outcomes]
+    outcomes = _check_together(files, verifier)
     for file, outcome in zip(files, outcomes, strict=True):
         if not as_json and outcome.lines:
             show([f"{printable(str(file))}:", *(f"  {line}" for line in outcome.lines)])
@@ -79,6 +76,14 @@ class _Outcome(NamedTuple):
     facts: dict[str, object]
     lines: list[str]
     content: object = None
+
+
+def _check_together(files: tuple[Path, ...], verifier: Verifier) -> list[_Outcome]:
+    from ecoaccel.certificate.bundle import BundleCheck
+
+    outcomes = [_check_among_others(file, verifier) for file in files]
+    bundles = [each.content for each in outcomes if isinstance(each.content, BundleCheck) and not each.exit_code]
+    return [_held_against(bundles, each) for each in outcomes]
 
 
 def _check_among_others(file: Path, verifier: Verifier) -> _Outcome:

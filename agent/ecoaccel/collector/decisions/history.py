@@ -11,7 +11,7 @@ from ecoaccel.collector.store.changes import Subject, changes_to
 from ecoaccel.collector.store.database import Connection
 from ecoaccel.collector.store.ledger import RECEIPT
 from ecoaccel.collector.store.tables import certificates, changes, head, ledger, servers
-from ecoaccel.standing.events import QuestionKind
+from ecoaccel.record.base import QuestionKind
 
 _DECISIONS: dict[Action, str] = {
     "accepted": "Accepted the sanitization of {server}.",
