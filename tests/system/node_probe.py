@@ -17,11 +17,10 @@ def mebibytes(name):
     return int(found[1]) >> 10 if found else 0
 
 
-def most_used_while_filling(prepare):
+def most_used_while_filling():
     """A child takes memory until it is killed for it, or has plainly spilled."""
     if not (child := os.fork()):
         Path("/proc/self/oom_score_adj").write_text("1000")
-        prepare()
         held = []
         while mebibytes("MemUsed") < 64:
             held.append(b"x" * CHUNK)
@@ -41,7 +40,9 @@ found = {
     "zones": sorted({path.read_text().strip() for path in NODE.glob("memory[0-9]*/valid_zones")}),
     "policies": sorted({line.split()[1] for line in Path("/proc/self/numa_maps").read_text().splitlines()}),
     "bound_mounts": sorted(set(re.findall(r"(?m)^\S+ (\S+) tmpfs .*mpol=bind", Path("/proc/mounts").read_text()))),
-    "used_when_bound": most_used_while_filling(lambda: None),
-    "used_when_free": most_used_while_filling(lambda: ctypes.CDLL(None).syscall(SET_MEMPOLICY, DEFAULT_POLICY, 0, 0)),
+    "used_when_bound": most_used_while_filling(),
 }
+# The watcher is freed too: on a full node it would stall, or have its child killed.
+ctypes.CDLL(None).syscall(SET_MEMPOLICY, DEFAULT_POLICY, 0, 0)
+found["used_when_free"] = most_used_while_filling()
 print("PROBE", json.dumps(found), "END")
