@@ -10,9 +10,14 @@ from ecoaccel.record.record import Host, Record
 from ecoaccel.standing.lot import standing_after
 
 
-def finished_before_the_cut(accepted: Iterable[Acceptance], lot: str | None, host: Host) -> tuple[EarlierErase, ...]:
-    """A new certificate will repeat these erases, so only those of certificates that count are given."""
-    own = [each for each in _made_on(host, accepted) if each.record.job.lot == lot and not each.record.station]
+def made_on(host: Host, accepted: Iterable[Acceptance]) -> list[Acceptance]:
+    """A machine's own certificates. A new one may repeat what they say, so only those that count are given."""
+    counting, machine = (each for each in accepted if not each.objections), marks_of_server(host)
+    return [each for each in counting if server_likeness(marks_of_server(each.record.host), machine) == "same"]
+
+
+def finished_before_the_cut(of_one_machine: Iterable[Acceptance], lot: str | None) -> tuple[EarlierErase, ...]:
+    own = [each for each in of_one_machine if each.record.job.lot == lot and not each.record.station]
     own.sort(key=lambda each: each.record.finished_at)
     finished = standing_after([each.record for each in own]).finished_before_the_cut(0)
     sources = ((own[seen.audit.id], seen.device.position) for seen in finished)
@@ -22,9 +27,9 @@ def finished_before_the_cut(accepted: Iterable[Acceptance], lot: str | None, hos
     )
 
 
-def clock_reached(accepted: Iterable[Acceptance], host: Host) -> datetime | None:
+def clock_reached(of_one_machine: Iterable[Acceptance]) -> datetime | None:
     """The latest time that a machine's own clock has shown."""
-    records = (each.record for each in _made_on(host, accepted))
+    records = (each.record for each in of_one_machine)
     return max((record.finished_at for record in records if record.timing.source == "system"), default=None)
 
 
@@ -33,8 +38,3 @@ def erased_in(records: Iterable[Record], lot: str | None) -> set[str]:
     own = (record for record in records if record.job.lot == lot and record.evidence == "measured")
     cases = standing_after(sorted(own, key=lambda record: record.finished_at)).drives
     return {name for case in cases if case.outcome in ("clear", "purge") for name in case.seen.device.names}
-
-
-def _made_on(host: Host, accepted: Iterable[Acceptance]) -> list[Acceptance]:
-    counting, machine = (each for each in accepted if not each.objections), marks_of_server(host)
-    return [each for each in counting if server_likeness(marks_of_server(each.record.host), machine) == "same"]

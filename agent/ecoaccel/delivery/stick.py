@@ -17,7 +17,7 @@ from ecoaccel.certificate.keys import Role, Signer, Subject, chain_pem, lot_of
 from ecoaccel.certificate.trust import Trust
 from ecoaccel.certificate.verification import open_certificate
 from ecoaccel.delivery.folder import UNTRUSTED, save_certificate, save_log
-from ecoaccel.delivery.resumption import clock_reached, erased_in, finished_before_the_cut
+from ecoaccel.delivery.resumption import clock_reached, erased_in, finished_before_the_cut, made_on
 from ecoaccel.delivery.stick_state import state_among
 from ecoaccel.errors import DeliveryError, EcoAccelError, InputError
 from ecoaccel.files import decode_output, read_bytes, write_durably
@@ -97,6 +97,7 @@ def read_stick(folder: Path, host: Host | None = None) -> StickContents:
         marks = {path.name.lower() for path in (folder / ERASED).glob("*")}
         accepted = list(acceptances_in(folder / CERTIFICATES, trust))
     records = _whoever_signed(accepted)
+    own = made_on(host, accepted) if host else []
     # An earlier release also marked servers whose erase had not succeeded.
     disproved = {mark for mark, audits in _erases_by_mark(records).items() if not is_erased(audits)}
     return replace(
@@ -105,8 +106,8 @@ def read_stick(folder: Path, host: Host | None = None) -> StickContents:
         machines=frozenset(marks_of_server(record.host) for record in records),
         site=state_among(accepted) if issuer else None,
         erased_drives=frozenset(erased_in(records, lot)),
-        finished=finished_before_the_cut(accepted, lot, host) if host else (),
-        clock_reached=clock_reached(accepted, host) if host else None,
+        finished=finished_before_the_cut(own, lot),
+        clock_reached=clock_reached(own),
     )
 
 
