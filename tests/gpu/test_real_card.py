@@ -104,7 +104,7 @@ def test_a_wrong_sum_in_the_all_reduce_is_found(is_planted):
         check = CupyEngine.check
         if is_planted:
             CupyEngine.check = lambda engine, buffer, *rest: (flip(engine, buffer, 5), check(engine, buffer, *rest))
-        return all_reduce(cards)
+        return all_reduce(cards, {})
 
     done = in_worker(work)
     if done.reason:
