@@ -9,7 +9,7 @@ from ecoaccel.certificate.receipt import Decision, Signed, open_signed, payload_
 from ecoaccel.certificate.verification import Unseal, open_sealed
 from ecoaccel.errors import VerificationError
 from ecoaccel.record.base import Value
-from ecoaccel.record.wording import time_text
+from ecoaccel.record.wording import kilograms, time_text
 from ecoaccel.standing.carbon import CarbonSteps
 from ecoaccel.standing.serials import FATES, SerialFate
 
@@ -68,7 +68,7 @@ class LotReport(Paper, frozen=True, kw_only=True):
     def facts(self) -> list[tuple[str, str]]:
         counts = Counter(each.end for each in self.serials)
         ends = ", ".join(f"{counts[end]:,} {end.replace('_', ' ')}" for end in FATES if counts[end]) or "none"
-        carbon = f"{self.carbon.net_kg:z,.2f} kg net, {self.carbon.gross_kg:,.2f} kg gross"
+        carbon = f"{kilograms(self.carbon.net_kg)} net, {kilograms(self.carbon.gross_kg)} gross"
         return [*Paper.facts(self), ("Serials", ends), ("Carbon", carbon)]
 
 

@@ -8,6 +8,7 @@ from ecoaccel.certificate.receipt import Decision
 from ecoaccel.policy import policy_of
 from ecoaccel.record.record import Record
 from ecoaccel.record.text import serial_key
+from ecoaccel.record.wording import kilograms
 from ecoaccel.standing.carbon import CarbonSteps
 from ecoaccel.standing.serials import SerialFate
 
@@ -67,4 +68,4 @@ class Evidence:
         net = displaced - audits - max(carbon.transport_kg, 0) - max(carbon.refurbishment_kg, 0)
         for name, stated, found in (("gross", carbon.gross_kg, gross), ("net", carbon.net_kg, net)):
             if not math.isclose(stated, found, abs_tol=_SLACK_KG):
-                yield f"its {name} carbon is {stated:z,.2f} kg, and the certificates give {found:z,.2f} kg"
+                yield f"its {name} carbon is {kilograms(stated)}, and the certificates give {kilograms(found)}"

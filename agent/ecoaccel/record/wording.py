@@ -57,6 +57,11 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:z.3g}"
 
 
+def kilograms(mass: float, places: int = 2) -> str:
+    """Carbon can be below zero, and a mass that rounds to nothing has no sign."""
+    return f"{mass:z,.{places}f} kg"
+
+
 def reading_text(reading: Reading) -> str:
     if reading.value is None:
         return f"{'read failed' if reading.failed else 'absent'}: {reading.reason}"
@@ -204,7 +209,7 @@ def footprint_lines(record: Record, displacement: float) -> list[str]:
     if record.accelerators:
         others = job.transport_kg + job.refurbishment_kg
         lines.append(
-            f"Net: {used.net_kg:z,.1f} kg CO2e, if {displacement:.0%} of the reuse displaces new cards, "
+            f"Net: {kilograms(used.net_kg, 1)} CO2e, if {displacement:.0%} of the reuse displaces new cards, "
             f"less the audit{f' and {figure(others)} kg for transport and refurbishment' if others else ''}."
         )
     return lines

@@ -28,6 +28,7 @@ from ecoaccel.collector.site import Site
 from ecoaccel.collector.store.database import Connection, Row
 from ecoaccel.collector.store.tables import certificates
 from ecoaccel.job.job import Job
+from ecoaccel.record.wording import kilograms
 from ecoaccel.standing.cases import DriveOutcome
 from ecoaccel.standing.serials import FATES, SerialFate
 
@@ -92,12 +93,14 @@ def _draw_ends(sheet: Sheet, serials: Sequence[SerialFate]) -> None:
 def _draw_carbon(sheet: Sheet, overview: Overview) -> None:
     carbon = overview.totals.carbon
     sheet.heading("Potential avoided manufacturing emissions")
-    sheet.paragraph(f"{carbon.net_kg:z,.0f} kg CO\N{SUBSCRIPT TWO}e net", Style(17, bold=True), gap=0)
-    sheet.paragraph(f"An estimate, from {carbon.gross_kg:,.0f} kg gross. The method and its limits follow.", LABEL)
+    sheet.paragraph(f"{kilograms(carbon.net_kg, 0)} CO\N{SUBSCRIPT TWO}e net", Style(17, bold=True), gap=0)
+    sheet.paragraph(
+        f"An estimate, from {kilograms(carbon.gross_kg, 0)} gross. The method and its limits follow.", LABEL
+    )
     for label, mass in steps_of(overview):
         style = Style(8.5, bold=label == "Net")
         sheet.paragraph(label, style, gap=2)
-        sheet.put(RIGHT, sheet.y + 2 + style.line - style.size, f"{mass:z,.2f} kg", style, align=1)
+        sheet.put(RIGHT, sheet.y + 2 + style.line - style.size, kilograms(mass), style, align=1)
 
 
 def _draw_cards(sheet: Sheet, totals: Totals) -> None:

@@ -15,6 +15,7 @@ from ecoaccel.collector.store.changes import changes_to
 from ecoaccel.collector.store.database import Connection, Row
 from ecoaccel.collector.store.tables import certificates, devices, ledger
 from ecoaccel.record.record import Record
+from ecoaccel.record.wording import kilograms
 from ecoaccel.standing.cases import CardCase, Case
 from ecoaccel.standing.serials import fate_of_server
 
@@ -101,4 +102,4 @@ def _differences(report: LotReport, overview: Overview) -> Iterator[str]:
             yield f"{each.serial or 'A device'} was {before}, and is {each.end.replace('_', ' ')}. {each.detail}"
     yield from (f"{serial or 'A device'} is no longer in the lot." for serial in was)
     if (net := overview.totals.carbon.net_kg) != report.carbon.net_kg:
-        yield f"The net carbon is now {net:z,.2f} kg."
+        yield f"The net carbon is now {kilograms(net)}."

@@ -47,7 +47,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {"when": _when, "table": _table, "reading": wording.reading_text, "number": "{:z,.0f}".format}
+_templates.filters |= {"when": _when, "table": _table, "reading": wording.reading_text, "number": "{:,.0f}".format}
 _templates.globals |= {"in_form_words": in_form_words, "qr_path": _qr_path}
 _templates.globals |= {"charts": charts, "wording": wording, "summary_in": summary_in, "now": seconds_now}
 _templates.globals["labels_of"] = labels_of
