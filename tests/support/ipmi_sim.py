@@ -51,6 +51,10 @@ def from_inside(ports):
 
     with socket.create_connection(("127.0.0.1", ports.guest), timeout=10) as link:
         yield ask
+        # ipmi_sim drops a new connection until it has closed this one.
+        link.shutdown(socket.SHUT_WR)
+        while link.recv(4096):
+            pass
 
 
 def checking_passwords(ask):
